@@ -10,9 +10,9 @@ from signsmith.evidence.archive import archive, record_of
 from signsmith.evidence.checks import RETRACTED, Finding, examine, is_retracted, is_same_work
 from signsmith.evidence.document import CouldNotCheck, Document, Retraction
 from signsmith.evidence.identifiers import aliases, is_indexed, normalise_identifier
-from signsmith.evidence.index import Index
+from signsmith.evidence.index import Excerpt, Index
 from signsmith.evidence.readers import Folder, read_folder
-from signsmith.evidence.retrieval import Statement, best_excerpts, share_out, statements
+from signsmith.evidence.retrieval import Retriever, Statement, share_out
 from signsmith.evidence.settings import EvidenceSettings
 from signsmith.evidence.support.judge import Judge
 from signsmith.evidence.support.lexicon import rules_digest
@@ -49,6 +49,7 @@ class Library:
         judge: Judge | None = None,  # by default, of clinical signs
     ) -> None:
         self._ledger, self._judge = gateway.ledger, judge or Judge(task, classes)
+        self._retriever = Retriever(self._judge)
         self._folder = read_folder(settings.literature) if settings.literature else Folder()
         self._local: dict[str, list[Document]] = defaultdict(list)
         for document in self._folder.documents:
@@ -83,7 +84,7 @@ class Library:
     def search(self, queries: Sequence[str], limit: int = 24) -> list[Passage]:
         """Passages for all the queries, which take turns."""
         queries = [query for query in dict.fromkeys(" ".join(query.split()) for query in queries) if query]
-        rankings = [best_excerpts(query, [self._index(None), self._index(query)], self._judge) for query in queries]
+        rankings = [self._ranking(query) for query in queries]
         for query in queries if self._live else ():  # so that `find_support` sees the same works after a resume
             self._ledger.append(SEARCHED, {"query": query}, key=sha256(query))
         can_check = self._live is not None
@@ -148,8 +149,7 @@ class Library:
         if name is None:
             reason = "The source is not an identifier; give a passage's id, or a DOI, PMID, PMCID or URL."
             return _verdict(Finding({"resolves": "fail"}, reason)), None
-        copies = [(examine(claim, citation, copy, self._judge), copy) for copy in self._local.get(name, ())]
-        best = max(copies, key=lambda copy: (not copy[0].reason, bool(copy[0].quote)), default=None)
+        best = self._once(("examined", claim, citation), lambda: self._best_copy(claim, citation, name))
         # The user's copy may be an abstract, or a bare reference, where the services have the whole text.
         if self._live and not name.startswith("file:") and not (best and best[0].quote):
             try:
@@ -165,6 +165,10 @@ class Library:
             return _verdict(Finding({"resolves": "fail"}, "No such work exists; cite a retrieved passage.")), None
         finding = self._with_retraction(*best)
         return _verdict(finding, best[1]), best[1]
+
+    def _best_copy(self, claim: Claim, citation: Citation, name: str) -> tuple[Finding, Document] | None:
+        copies = [(examine(claim, citation, copy, self._judge), copy) for copy in self._local.get(name, ())]
+        return max(copies, key=lambda copy: (not copy[0].reason, bool(copy[0].quote)), default=None)
 
     def _with_retraction(self, finding: Finding, document: Document) -> Finding:
         outcomes, reason, quote = finding
@@ -205,8 +209,12 @@ class Library:
 
         return self._once(("index", query), build)
 
+    def _ranking(self, query: str) -> list[Excerpt]:
+        indexes = [self._index(None), self._index(query)]
+        return self._once(("ranking", query), lambda: self._retriever.best_excerpts(query, indexes))
+
     def _statements(self, query: str | None) -> list[Statement]:
-        return self._once(("statements", query), lambda: statements(self._index(query), self._judge))
+        return self._once(("statements", query), lambda: self._retriever.quotable(self._index(query)))
 
     def _once(self, key: Any, compute: Callable[[], Value]) -> Value:
         """Threads that want the same thing wait for one answer. A failure is not remembered."""

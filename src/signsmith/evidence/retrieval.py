@@ -1,6 +1,7 @@
 """Which passages and sentences are worth showing for a task."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from itertools import chain, zip_longest
 from typing import NamedTuple
 
@@ -28,16 +29,53 @@ class Statement(NamedTuple):
     reading: Reading
 
 
-def best_excerpts(query: str, indexes: list[Index], judge: Judge) -> list[Excerpt]:
-    """BM25's shortlist, reordered to favour works of standing and passages on how the subject looks."""
-    weights = dict.fromkeys(terms(" ".join(synonyms(query))), SYNONYM_WEIGHT) | dict.fromkeys(terms(query), 1.0)
+class Retriever:
+    """Finds what indexes hold on one task. Reading a sentence is the costly step, so no excerpt is read twice."""
 
-    def worth(scored: tuple[float, Excerpt]) -> float:
-        score, excerpt = scored
-        merits = [_merit(reading, excerpt.document) for reading in _readings(excerpt, judge) if reading.concepts]
-        return score * STANDING[excerpt.document.kind] * (2 + sum(sorted(merits)[-3:]))
+    def __init__(self, judge: Judge) -> None:
+        self._judge = judge
+        self._read: dict[int, tuple[Excerpt, list[Statement]]] = {}  # by identity: a document is slow to hash
 
-    return [excerpt for _, excerpt in sorted(rank(indexes, weights, SHORTLIST), key=worth, reverse=True)]
+    def best_excerpts(self, query: str, indexes: list[Index]) -> list[Excerpt]:
+        """BM25's shortlist, reordered to favour works of standing and passages on how the subject looks."""
+        weights = dict.fromkeys(terms(" ".join(synonyms(query))), SYNONYM_WEIGHT) | dict.fromkeys(terms(query), 1.0)
+
+        def worth(scored: tuple[float, Excerpt]) -> float:
+            score, excerpt = scored
+            merits = [one.merit for one in self._statements(excerpt) if one.reading.concepts]
+            return score * STANDING[excerpt.document.kind] * (2 + sum(sorted(merits)[-3:]))
+
+        return [excerpt for _, excerpt in sorted(rank(indexes, weights, SHORTLIST), key=worth, reverse=True)]
+
+    def quotable(self, index: Index) -> list[Statement]:
+        """Every sentence of an index that could support some sign."""
+        return [
+            Statement(merit * STANDING[work.kind], work, reading)
+            for excerpt in self._on_subject(index)
+            for merit, work, reading in self._statements(excerpt)
+            if len(reading.text) <= MAX_STATEMENT and not length_objection(reading.text)
+        ]
+
+    def _on_subject(self, index: Index) -> Iterator[Excerpt]:
+        """The excerpts that name the subject, or whose heading, title or neighbour does."""
+        openings = self._judge.subject.openings
+        naming = {number for term in openings(index.postings) for number in index.postings[term]}
+        heads_subject = cache(lambda heading: openings(terms(heading)))
+        for number, excerpt in enumerate(index.excerpts):
+            if naming & {number - 1, number, number + 1} or heads_subject(excerpt.section.heading):
+                yield excerpt
+
+    def _statements(self, excerpt: Excerpt) -> list[Statement]:
+        if id(excerpt) not in self._read:
+            document, section, span = excerpt
+            readings = (
+                self._judge.read(sentence, context_of(document, section, (start, end)))
+                for start, end in sentences(section.text, *span)
+                if self._judge.could_describe(sentence := section.text[start:end])
+            )
+            found = [Statement(_merit(one, document), document, one) for one in readings if one.closeness]
+            self._read[id(excerpt)] = excerpt, found
+        return self._read[id(excerpt)][1]
 
 
 def share_out(rankings: Sequence[list[Excerpt]], limit: int, is_citable: Callable[[Document], bool]) -> list[Excerpt]:
@@ -58,35 +96,6 @@ def share_out(rankings: Sequence[list[Excerpt]], limit: int, is_citable: Callabl
 
     rounds = (zip_longest(*(novel(ranking, most) for ranking in rankings)) for most in (MAX_OF_ONE_WORK, limit))
     return [excerpt for turn in chain.from_iterable(rounds) for excerpt in turn if excerpt]
-
-
-def statements(index: Index, judge: Judge) -> list[Statement]:
-    """Every sentence of an index that could support some sign."""
-    found = []
-    for excerpt in _on_subject(index, judge):
-        work = excerpt.document
-        for reading in _readings(excerpt, judge):
-            if len(reading.text) <= MAX_STATEMENT and not length_objection(reading.text):
-                found.append(Statement(_merit(reading, work) * STANDING[work.kind], work, reading))
-    return found
-
-
-def _on_subject(index: Index, judge: Judge) -> Iterable[Excerpt]:
-    """The excerpts that name the subject, or whose heading, title or neighbour does."""
-    naming = {number for term in judge.subject.openings(index.postings) for number in index.postings[term]}
-    for number, excerpt in enumerate(index.excerpts):
-        if naming & {number - 1, number, number + 1} or judge.subject.openings(terms(excerpt.section.heading)):
-            yield excerpt
-
-
-def _readings(excerpt: Excerpt, judge: Judge) -> Iterator[Reading]:
-    document, section, span = excerpt
-    for start, end in sentences(section.text, *span):
-        sentence = section.text[start:end]
-        if judge.could_describe(sentence):
-            reading = judge.read(sentence, context_of(document, section, (start, end)))
-            if reading.closeness:
-                yield reading
 
 
 def _merit(reading: Reading, document: Document) -> float:

@@ -64,7 +64,8 @@ def _concepts_by_way() -> dict[str, list[Concept]]:
 def named_in(sentence: str, task_words: frozenset[str]) -> tuple[frozenset[Concept], frozenset[str]]:
     """The concepts that a sentence names in a visual sense, and the groups of words that it uses."""
     text = words(sentence, stops=True)
-    mentions = _of_the_finding(phrasebook().find(text), text, task_words)
+    if not (mentions := _of_the_finding(phrasebook().find(text), text, task_words)):
+        return frozenset(), frozenset()
     if any("cutting" in mention.groups for mention in mentions):  # a surgeon's margin is not the lesion's
         mentions = [mention for mention in mentions if text[mention.start] != "margin"]
     ways = _ways(mentions, text)
@@ -95,7 +96,7 @@ def _ways(mentions: list[Mention], text: Sequence[str]) -> dict[str, int]:
     for mention in mentions:
         pairs = [
             f"{kind}+{group}"
-            for aspect in _aspects_of(mention, aspects, text)
+            for aspect in (_aspects_of(mention, aspects, text) if aspects else ())
             for kind in aspect.groups
             for group in mention.groups
         ]

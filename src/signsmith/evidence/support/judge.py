@@ -64,9 +64,10 @@ class Judge:
         closeness = self.subject.closeness(sentence, context) if self.could_describe(sentence) else 0
         if closeness < IN_QUOTE and not cues & _ANCHORS and not _ITEM.search(context.before[-8:]):
             closeness = 0  # a colour or a size, but of nothing that an image of the subject shows
-        if closeness and not self._same_modality(sentence, context):
-            photographed = self.subject.modalities == {"photograph"}
-            concepts = frozenset(c for c in concepts if c.family in _SAME_IN_EVERY_MODALITY and not photographed)
+        photographed = self.subject.modalities == {"photograph"}
+        anywhere = frozenset(c for c in concepts if c.family in _SAME_IN_EVERY_MODALITY and not photographed)
+        if closeness and concepts != anywhere and not self._same_modality(sentence, context):
+            concepts = anywhere
         return Reading(sentence, concepts, cues, closeness)
 
     def supports(self, reading: Reading, measured: Measured) -> bool:

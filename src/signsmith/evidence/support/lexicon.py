@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 from importlib.resources import files
+from itertools import compress, count
 from typing import Any, NamedTuple
 
 from signsmith.evidence.words import respell, words
@@ -26,8 +27,9 @@ def load(name: str) -> dict[str, Any]:
 
 @cache
 def rules_digest() -> str:
-    """Of the lexicon and the code that reads it."""
+    """Of the lexicon and the code that reads it, down to what counts as a word or a sentence."""
     parts = sorted(files(__package__).iterdir(), key=lambda part: part.name)
+    parts += [files("signsmith.evidence") / name for name in ("words.py", "sentences.py", "checks.py")]
     return sha256("".join(part.read_text("utf-8") for part in parts if part.name.endswith((".py", ".toml"))))[:16]
 
 
@@ -58,24 +60,30 @@ class Phrasebook:
             self._by_opening[known[0][:3]].append(known)
         self._starting_with = lru_cache(maxsize=200_000)(self._look_up)
 
-    def _look_up(self, word: str) -> list[Phrase]:
-        return [phrase for phrase in self._by_opening.get(word[:3], ()) if _fits(phrase[0], word)]
+    def _look_up(self, word: str) -> list[tuple[Phrase, frozenset[str]]]:
+        """What must follow `word` to complete each phrase that it opens, the longest first."""
+        endings: dict[Phrase, frozenset[str]] = defaultdict(frozenset)
+        for phrase in self._by_opening.get(word[:3], ()):
+            if _fits(phrase[0], word):
+                endings[phrase[1:]] |= self._groups[phrase]
+        return sorted(endings.items(), key=lambda ending: -len(ending[0]))
 
     def find(self, text: Sequence[str]) -> list[Mention]:
         """The longest phrase wins and hides those inside it: there is no "red" in "red blood cell"."""
         mentions, taken = [], 0
-        for start, candidates in enumerate(map(self._starting_with, text)):
-            if not candidates or start < taken:
+        opened = list(map(self._starting_with, text))
+        for start in compress(count(), opened):
+            if start < taken:
                 continue
-            fitting = [
-                phrase
-                for phrase in candidates
-                if start + len(phrase) <= len(text) and all(map(_fits, phrase, text[start : start + len(phrase)]))
-            ]
-            if fitting:
-                length = max(map(len, fitting))
-                groups = (group for phrase in fitting if len(phrase) == length for group in self._groups[phrase])
-                mentions.append(Mention(start, taken := start + length, frozenset(groups)))
+            groups = None
+            for rest, its_groups in opened[start]:
+                end = start + 1 + len(rest)
+                if end < taken:
+                    break
+                if not rest or (end <= len(text) and all(map(_fits, rest, text[start + 1 : end]))):
+                    groups, taken = groups | its_groups if groups else its_groups, end
+            if groups:
+                mentions.append(Mention(start, taken, groups))
         return mentions
 
     def first_words(self, groups: set[str]) -> set[str]:

@@ -10,6 +10,7 @@ from signsmith.evidence.words import STEM_LETTERS, words
 
 Topic = Literal["subject", "broader", "other", "none"]
 IN_QUOTE = 3
+_PRECEDENCE: tuple[Topic, ...] = ("subject", "other", "broader")
 
 
 class Context(NamedTuple):
@@ -82,6 +83,7 @@ class Subject:
         self.words = frozenset(word for statement in statements for word in statement)
         self.modalities = modalities_in(task)
         self.is_stated = bool(self._conditions or self._stems)
+        self._topics = lru_cache(maxsize=4096)(lambda text: set(self._mentioned(words(text))))
         self._title_topic = lru_cache(maxsize=4096)(self._label_topic)
 
     def openings(self, stems: Iterable[str]) -> list[str]:
@@ -98,7 +100,7 @@ class Subject:
         for closeness, topic in self._outwards(quote, context):
             if topic in ("subject", "other"):
                 return closeness if topic == "subject" else 0
-        return int(self._topic(words(quote)) == "broader")
+        return int(self._topic(quote) == "broader")
 
     def _is_an_aside(self, quote: str, context: Context) -> bool:
         """Whether text on another condition uses the subject's words: "the blisters heal without scars"."""
@@ -109,35 +111,33 @@ class Subject:
         named = find(words(quote)) & self._conditions
         if named and named <= self._flagged["incidental"]:
             return True
-        return bool(find(words(context.title)) & self._flagged["namesake"]) or "other" in self._topics(words(quote))
+        return bool(find(words(context.title)) & self._flagged["namesake"]) or "other" in self._topics(quote)
 
     def _outwards(self, quote: str, context: Context) -> Iterator[tuple[int, Topic]]:
         *outer, heading = context.heading.split(" > ")
-        yield IN_QUOTE, self._topic(words(quote))
+        yield IN_QUOTE, self._topic(quote)
         yield 2, self._title_topic(heading)
         titles = [*reversed(outer), context.title]
-        before = self._topic(words(context.before))
         # A title that names several conditions leaves it to the paragraph to say which one is meant.
-        if before == "other" and any("other" in self._topics(words(title)) for title in titles):
-            yield 0, before
+        if any("other" in self._topics(title) for title in titles) and self._topic(context.before) == "other":
+            yield 0, "other"
         yield from ((2, self._title_topic(title)) for title in titles)
         if any(self._title_topic(title) == "broader" for title in (heading, *titles)):
-            yield 1, before
+            yield 1, self._topic(context.before)
         # In a work on something else, only a neighbouring sentence or a list's lead-in says what a quote is about.
-        yield 1, self._topic(words(re.split(r"\.\s+(?=[A-Z])", context.before)[-1]))
-        yield 1, self._topic(words(context.after.lstrip(". ").partition(". ")[0]))
+        yield 1, self._topic(re.split(r"\.\s+(?=[A-Z])", context.before)[-1])
+        yield 1, self._topic(context.after.lstrip(". ").partition(". ")[0])
 
-    def _topic(self, text: list[str]) -> Topic:
-        topics = set(self._topics(text))
-        precedence: tuple[Topic, ...] = ("subject", "other", "broader")
-        return next((topic for topic in precedence if topic in topics), "none")
+    def _topic(self, text: str) -> Topic:
+        topics = self._topics(text)
+        return next((topic for topic in _PRECEDENCE if topic in topics), "none")
 
     def _label_topic(self, label: str) -> Topic:
-        text = words(label)
-        topic = self._topic(text)
-        return "other" if topic == "none" and any(word.endswith(self._endings) for word in distinctive(text)) else topic
+        topic = self._topic(label)
+        is_unlisted = topic == "none" and any(word.endswith(self._endings) for word in distinctive(words(label)))
+        return "other" if is_unlisted else topic
 
-    def _topics(self, text: list[str]) -> Iterator[Topic]:
+    def _mentioned(self, text: list[str]) -> Iterator[Topic]:
         if self._stems and any(word[:STEM_LETTERS] in self._stems for word in text):
             yield "subject"
         for mention in _conditions(for_task=False).find(text):
