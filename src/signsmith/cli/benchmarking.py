@@ -17,6 +17,7 @@ Names = list[str] | None
 
 
 def benchmark(
+    context: typer.Context,
     source: options.Source,
     task: options.Task = None,
     out: Annotated[Path | None, typer.Option(help="The benchmark's folder. By default benchmarks/NAME.")] = None,
@@ -50,8 +51,8 @@ def benchmark(
     seed: options.Seed = None,
     settings: options.Settings = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what the searches would cost, and stop.")] = False,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask before paid calls.")] = False,
-    no_wait: Annotated[bool, typer.Option("--no-wait", help="With exchange: exit with 3 when a reply is due.")] = False,
+    yes: options.Yes = False,
+    no_wait: options.NoWait = False,
     as_json: options.Json = False,
 ) -> None:
     """Baselines, controls, ablations and statistics. The same command resumes; another adds arms or seeds.
@@ -60,19 +61,7 @@ def benchmark(
     """
     from signsmith import evals
 
-    named = {
-        "task": task,
-        "author.name": author,
-        "author.wait": "false" if no_wait else None,
-        "evidence.literature": literature,
-        "evidence.ungrounded": ungrounded,
-        "network.offline": offline,
-        "sandbox.kind": sandbox,
-        "cohort.positive": positive,
-        "cohort.subgroups": _items(subgroups),
-        "seed": seed,
-    }
-    study = options.study_from(source, settings, named)
+    study = options.study_from(context.params | {"subgroups": _items(subgroups)})
     plan = evals.Plan.from_options(
         arms=_items(arms),
         seeds=seeds,

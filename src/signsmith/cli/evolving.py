@@ -17,6 +17,7 @@ TASK_OF_A_COHORT = "name what each image shows"
 
 
 def evolve(
+    context: typer.Context,
     source: options.Source,
     task: options.Task = None,
     out: Annotated[Path | None, typer.Option(help="The run's folder. By default runs/NAME-evolved.")] = None,
@@ -28,7 +29,7 @@ def evolve(
     literature: options.Literature = None,
     offline: options.Offline = False,
     ungrounded: options.Ungrounded = False,
-    weights: Annotated[Path | None, typer.Option(help="A folder of pretrained models, in place of the hub.")] = None,
+    weights: options.Weights = None,
     stack: Annotated[Path | None, typer.Option(help="A study or cohort to build StackNet on, from the winner.")] = None,
     sandbox: options.SandboxKind = None,
     ray: options.Ray = None,
@@ -37,29 +38,15 @@ def evolve(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show the time, the cost and what would leave, and stop.")
     ] = False,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask before paid calls.")] = False,
-    no_wait: Annotated[bool, typer.Option("--no-wait", help="With exchange: exit with 3 when a reply is due.")] = False,
+    yes: options.Yes = False,
+    no_wait: options.NoWait = False,
     as_json: options.Json = False,
 ) -> None:
     """Evolve a vision transformer for a cohort's concepts or classes. The same command resumes."""
     from signsmith.runs.evolving.pipeline import EvolveJob
 
-    named = {
-        "task": task or (None if source.suffix.lower() == ".toml" else TASK_OF_A_COHORT),
-        "recipe": recipe,
-        "evolve.strategy": strategy,
-        "evolve.stack": stack,
-        "author.name": author,
-        "author.wait": "false" if no_wait else None,
-        "evidence.literature": literature,
-        "evidence.ungrounded": ungrounded,
-        "network.offline": offline,
-        "training.weights": weights,
-        "sandbox.kind": sandbox,
-        "cluster.address": ray,
-        "seed": seed,
-    }
-    study = options.study_from(source, settings, named)
+    task = task or (None if source.suffix.lower() == ".toml" else TASK_OF_A_COHORT)
+    study = options.study_from(context.params | {"task": task})
     job = EvolveJob(study, progress)
     if dry_run:
         time, calls = job.time(), job.calls()

@@ -32,14 +32,42 @@ Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="NAME=VALUE", help="Any setting of a study, such as budget.rounds=5."),
 ]
+Weights = Annotated[Path | None, typer.Option(help="A folder of pretrained models, in place of the hub.")]
+Yes = Annotated[bool, typer.Option("--yes", help="Do not ask before paid calls.")]
+NoWait = Annotated[bool, typer.Option("--no-wait", help="With exchange: exit with 3 when a reply is due.")]
+
+# The setting of a study that an option stands for, by the name of its parameter in any command.
+SETTING_OF = {
+    "task": "task",
+    "recipe": "recipe",
+    "seed": "seed",
+    "program": "program",
+    "author": "author.name",
+    "rounds": "budget.rounds",
+    "programs": "budget.programs",
+    "ray": "cluster.address",
+    "positive": "cohort.positive",
+    "subgroups": "cohort.subgroups",
+    "literature": "evidence.literature",
+    "ungrounded": "evidence.ungrounded",
+    "stack": "evolve.stack",
+    "strategy": "evolve.strategy",
+    "offline": "network.offline",
+    "sandbox": "sandbox.kind",
+    "base": "stack.base",
+    "weights": "training.weights",
+}
 
 
-def study_from(source: Path, settings: list[str] | None, named: dict[str, Any]) -> "Study":
-    """`named` holds the command's own options by their names in a study. One that was not given is None or False."""
+def study_from(parameters: dict[str, Any]) -> "Study":
+    """From a command's `context.params`. An option that was given outranks `--set`, which outranks the file."""
     from signsmith.runs.study import load_study
 
+    named = {setting: parameters.get(name) for name, setting in SETTING_OF.items()}
     given = {name: value for name, value in named.items() if value is not False and value is not None}
-    return load_study(source, named_settings(settings) | given)
+    if parameters.get("no_wait"):
+        given["author.wait"] = False
+    return load_study(parameters["source"], named_settings(parameters["settings"]) | given)
 
 
 def named_settings(settings: list[str] | None) -> dict[str, Any]:
@@ -48,7 +76,7 @@ def named_settings(settings: list[str] | None) -> dict[str, Any]:
 
 def cohort_study(source: Path, settings: list[str] | None, positive: str | None = None) -> "Study":
     """For a command that reads a cohort and needs no task."""
-    return study_from(source, settings, {"task": "unused", "cohort.positive": positive})
+    return study_from({"source": source, "settings": settings, "task": "unused", "positive": positive})
 
 
 def sandbox_settings(kind: str | None) -> "SandboxSettings":

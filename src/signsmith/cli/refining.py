@@ -19,6 +19,7 @@ Person = Annotated[str | None, typer.Option(help="Who decides. By default, your 
 
 
 def refine(
+    context: typer.Context,
     source: options.Source,
     task: options.Task = None,
     out: Annotated[Path | None, typer.Option(help="By default runs/NAME-refined, beside the study.")] = None,
@@ -35,15 +36,7 @@ def refine(
     from signsmith.runs.refining import night
     from signsmith.runs.refining.digest import digest_lines
 
-    named = {
-        "task": task,
-        "author.name": author,
-        "evidence.literature": literature,
-        "evidence.ungrounded": ungrounded,
-        "network.offline": offline,
-        "sandbox.kind": sandbox,
-    }
-    study, source = options.study_from(source, settings, named), source.expanduser().absolute()
+    study, source = options.study_from(context.params), source.expanduser().absolute()
     # Not the working directory, which a scheduler chooses: a refinement started anew there would hold back others.
     result = night.refine(study, out or source.parent / "runs" / f"{source.stem}-refined", progress, champion=champion)
     lines = [*digest_lines(result), *([f"Model: {result.model}"] if result.model else [])]

@@ -20,6 +20,7 @@ NO_MODEL = 4
 
 
 def run(
+    context: typer.Context,
     source: options.Source,
     task: options.Task = None,
     out: Annotated[Path | None, typer.Option(help="The run's folder. By default runs/NAME.")] = None,
@@ -39,28 +40,12 @@ def run(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show the cost and the text that would leave, and stop.")
     ] = False,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask before paid calls.")] = False,
-    no_wait: Annotated[bool, typer.Option("--no-wait", help="With exchange: exit with 3 when a reply is due.")] = False,
+    yes: options.Yes = False,
+    no_wait: options.NoWait = False,
     as_json: options.Json = False,
 ) -> None:
     """Search for signs, freeze, test once and report. The same command resumes."""
-    named = {
-        "task": task,
-        "author.name": author,
-        "author.wait": "false" if no_wait else None,
-        "evidence.literature": literature,
-        "evidence.ungrounded": ungrounded,
-        "network.offline": offline,
-        "program": program,
-        "sandbox.kind": sandbox,
-        "cluster.address": ray,
-        "recipe": recipe,
-        "cohort.positive": positive,
-        "budget.rounds": rounds,
-        "budget.programs": programs,
-        "seed": seed,
-    }
-    study = options.study_from(source, settings, named)
+    study = options.study_from(context.params)
     if dry_run or study.author.server:
         from signsmith.runs.estimate import estimate
 

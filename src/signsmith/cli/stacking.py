@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 
 def stack(
+    context: typer.Context,
     source: options.Source,
     task: options.Task = None,
     out: Annotated[Path | None, typer.Option(help="The run's folder. By default runs/NAME-stack.")] = None,
@@ -24,36 +25,21 @@ def stack(
     literature: options.Literature = None,
     offline: options.Offline = False,
     ungrounded: options.Ungrounded = False,
-    weights: Annotated[Path | None, typer.Option(help="A folder of pretrained models, in place of the hub.")] = None,
+    weights: options.Weights = None,
     sandbox: options.SandboxKind = None,
     ray: options.Ray = None,
     positive: options.Positive = None,
     seed: options.Seed = None,
     settings: options.Settings = None,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask before paid calls.")] = False,
-    no_wait: Annotated[bool, typer.Option("--no-wait", help="With exchange: exit with 3 when a reply is due.")] = False,
+    yes: options.Yes = False,
+    no_wait: options.NoWait = False,
     as_json: options.Json = False,
 ) -> None:
     """Stack a ViT, a ResNet and signs; freeze, test once and report. The same command resumes."""
     from signsmith.runs.estimate import estimate
     from signsmith.runs.stacking import pipeline
 
-    named = {
-        "task": task,
-        "stack.base": base,
-        "recipe": recipe,
-        "cohort.positive": positive,
-        "seed": seed,
-        "training.weights": weights,
-        "sandbox.kind": sandbox,
-        "cluster.address": ray,
-        "author.name": author,
-        "author.wait": "false" if no_wait else None,
-        "evidence.literature": literature,
-        "evidence.ungrounded": ungrounded,
-        "network.offline": offline,
-    }
-    study = options.study_from(source, settings, named)
+    study = options.study_from(context.params)
     if study.author.server:
         confirm_cost(estimate(study), yes)
     result = pipeline.stack(study, out or Path("runs") / f"{source.absolute().stem}-stack", progress)
