@@ -112,13 +112,19 @@ class Search:
         return {"pending": pending, "drafts": []}
 
     def evaluate(self, state: State) -> dict[str, Any]:
-        outcomes = []
-        for outcome in map(Outcome.model_validate, state["pending"]):
-            if outcome.admitted:
-                self.check_time()
-                signs = [each.sign for each in read_admission(self.ledger.folder, outcome.name).admitted]
-                outcome = outcome.model_copy(update={"trial": self.workbench.evaluate(outcome.name, signs)})
-            outcomes.append(outcome)
+        outcomes = list(map(Outcome.model_validate, state["pending"]))
+        programs = {
+            place: [each.sign for each in read_admission(self.ledger.folder, outcome.name).admitted]
+            for place, outcome in enumerate(outcomes)
+            if outcome.admitted
+        }
+        if programs:
+            self.check_time()
+            self.workbench.prepare(list(programs.values()))
+        for place, signs in programs.items():
+            self.check_time()
+            trial = self.workbench.evaluate(outcomes[place].name, signs)
+            outcomes[place] = outcomes[place].model_copy(update={"trial": trial})
         self.progress(f"{self.brief.search}, round {state['round']} of {self.brief.rounds}: {_summary(outcomes)}")
         told = [each.model_dump(mode="json") for each in degraded(outcomes, self.brief)]
         return {"history": state["history"] + told, "pending": [], "round": state["round"] + 1}

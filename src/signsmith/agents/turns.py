@@ -67,5 +67,8 @@ class Workbench(Protocol):
     def outputs(self, extractor: Sign) -> list[str]:
         """The keys that a user's own `extract` returns for a generated image."""
 
+    def prepare(self, programs: Sequence[Sequence[Sign]]) -> None:
+        """Say which programs are about to be evaluated, so that they can share work."""
+
     def evaluate(self, name: str, signs: Sequence[Sign]) -> Trial:
         """Rehearse, measure in the sandbox, and validate with the forest."""

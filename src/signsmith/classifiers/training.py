@@ -44,8 +44,16 @@ class Validation:
     logits: np.ndarray
     novelty: np.ndarray
     importance: np.ndarray  # each sign's share of the mean |SHAP|
-    confusion: np.ndarray
-    balanced_accuracy: float  # the mean over sites
+    by_site: np.ndarray  # a confusion matrix for each
+
+    @property
+    def confusion(self) -> np.ndarray:
+        return self.by_site.sum(0).astype(int)
+
+    @property
+    def balanced_accuracy(self) -> float:
+        """The mean over sites."""
+        return float(scores.mean_of_known(scores.recalls(self.by_site), 0)[self.confusion.any(1)].mean())
 
 
 def validate(table: Table, recipe: Recipe, seed: int) -> Validation:
@@ -58,14 +66,12 @@ def validate(table: Table, recipe: Recipe, seed: int) -> Validation:
         importance.append(_importance(learner, table.x[sample]))
     rows, all_logits = np.concatenate([held for _, held in table.splits]), np.concatenate(logits)
     labels, calls, sites = table.labels[rows], all_logits.argmax(1), table.sites[rows]
-    by_site = scores.confusion(labels, calls, table.classes, (np.unique(sites)[:, None] == sites).astype(float))
     return Validation(
         rows=rows,
         logits=all_logits,
         novelty=np.concatenate(novelty),
         importance=np.mean(importance, 0),
-        confusion=by_site.sum(0).astype(int),
-        balanced_accuracy=float(scores.mean_of_known(scores.recalls(by_site), 0)[np.unique(labels)].mean()),
+        by_site=scores.confusion(labels, calls, table.classes, (np.unique(sites)[:, None] == sites).astype(float)),
     )
 
 

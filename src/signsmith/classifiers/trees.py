@@ -1,6 +1,5 @@
 """A fitted forest as plain arrays, so that a model needs no pickle and predicts without scikit-learn."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,14 +21,15 @@ class Trees:
 
     def probabilities(self, x: np.ndarray) -> np.ndarray:
         blocks = (x[start : start + ROWS_AT_ONCE] for start in range(0, len(x), ROWS_AT_ONCE))
-        return np.concatenate([self.value[list(self._steps(block))[-1][1]].mean(1) for block in blocks])
+        return np.concatenate([self.value.take(self._paths(block)[-1], 0).mean(1) for block in blocks])
 
     def contributions(self, row: np.ndarray) -> np.ndarray:
         """What each feature's splits add to each class's probability along one row's paths: (features, classes)."""
-        total = np.zeros((len(row), self.value.shape[1]))
-        for before, after in self._steps(row[None]):
-            np.add.at(total, self.feature[before[0]], self.value[after[0]] - self.value[before[0]])
-        return total / len(self.roots)
+        path = np.concatenate(self._paths(row[None]))
+        features, changes = self.feature[path[:-1]].ravel(), np.diff(self.value.take(path, 0), axis=0)
+        return np.column_stack([np.bincount(features, each.T.ravel(), len(row)) for each in changes.T]) / len(
+            self.roots
+        )
 
     def shap_values(self, x: np.ndarray) -> np.ndarray:
         """Shaped (images, features, classes)."""
@@ -43,12 +43,13 @@ class Trees:
             trees.append(tree | {"values": self.value[nodes], "node_sample_weight": self.cover[nodes]})
         return TreeExplainer({"trees": trees}).shap_values(x, check_additivity=False) / len(trees)
 
-    def _steps(self, x: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        nodes = np.broadcast_to(self.roots, (len(x), len(self.roots)))
+    def _paths(self, x: np.ndarray) -> list[np.ndarray]:
+        """For each depth from the roots down, the nodes reached: (rows, trees)."""
+        path, starts = [np.tile(self.roots, (len(x), 1))], np.arange(len(x))[:, None] * x.shape[1]
         for _ in range(MAX_DEPTH):
-            above = np.take_along_axis(x, self.feature[nodes], 1) > self.threshold[nodes]
-            nodes, before = self.children[nodes, above.astype(int)], nodes
-            yield before, nodes
+            above = x.take(starts + self.feature.take(path[-1])) > self.threshold.take(path[-1])
+            path.append(self.children.take(2 * path[-1] + above))
+        return path
 
 
 def fit_forest(x: np.ndarray, labels: np.ndarray, count: int, seed: int) -> Trees:

@@ -120,7 +120,7 @@ class SignSearches:
         cohort, sandbox = shifted(self.cohort, shift), self._lab.sandbox
         if shift != PLAIN and shift not in self._shifted:
             cache = self._ledger.folder / PRIVATE / f"measurements-{shift}.sqlite"
-            self._shifted[shift] = Measurements(cohort, sandbox, cache)
+            self._shifted[shift] = Lab(cohort, sandbox, cache).measurements
         try:
             return self._shifted.get(shift, self._lab.measurements).read(model.signs, rows).values
         except ProgramFault:

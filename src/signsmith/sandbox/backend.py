@@ -8,6 +8,7 @@ from importlib import metadata, resources
 from typing import Protocol
 
 from signsmith.errors import InputError
+from signsmith.programs.checks import TOOLKIT
 
 # One thread a worker keeps results the same on any machine. Keeping freed memory saves a page fault on every array.
 ENVIRONMENT = {
@@ -70,11 +71,16 @@ def inside_sources(*names: str) -> dict[str, str]:
     return {f"signsmith.sandbox.inside.{name}": (_INSIDE / f"{name}.py").read_text("utf-8") for name in names}
 
 
-def program_profile() -> Profile:
+def toolkit_modules(toolkit: dict[str, str]) -> dict[str, str]:
+    return {f"{TOOLKIT}.{name.removesuffix('.py')}": text for name, text in toolkit.items()}
+
+
+def program_profile(toolkit: dict[str, str]) -> Profile:
+    """The supervisor imports `toolkit` once for all its jobs, so that must be the installed one, or empty."""
     return Profile(
         libraries=LIBRARIES,
         distributions=(*LIBRARIES, "imageio", "lazy-loader", "networkx", "packaging", "tifffile"),
-        sources=inside_sources("child", "confinement", "frames", "runner", "supervisor"),
+        sources=inside_sources("child", "confinement", "frames", "runner", "supervisor") | toolkit_modules(toolkit),
         supervisor="supervisor",
         environment=ENVIRONMENT,
     )

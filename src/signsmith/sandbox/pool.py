@@ -17,6 +17,7 @@ from signsmith.sandbox.backend import Backend, Profile, Unavailable, program_pro
 from signsmith.sandbox.settings import SandboxKind, SandboxSettings
 from signsmith.sandbox.standby import Standby
 from signsmith.sandbox.worker import Answer, Job, ProgramFault, Worker
+from signsmith.storage import canonical_json, sha256
 
 Item = TypeVar("Item")
 
@@ -72,10 +73,15 @@ class Sandbox:
     def __init__(self, settings: SandboxSettings | None = None, toolkit: dict[str, str] | None = None) -> None:
         """`toolkit` is the one that a model was written for; by default, the installed one."""
         self.settings, self.toolkit = settings or SandboxSettings(), toolkit or toolkit_sources()
-        self._backend = open_backend(self.settings.kind, self.settings.memory_mb, program_profile())
+        # Any other toolkit is a stranger's code, which only a confined process may run.
+        trusted, self._sent = (self.toolkit, {}) if self.toolkit == toolkit_sources() else ({}, self.toolkit)
+        self._backend = open_backend(self.settings.kind, self.settings.memory_mb, program_profile(trusted))
         self.kind = self._backend.kind
+        # All that a value depends on, besides its sign, its image and the software.
+        self.conditions = sha256(canonical_json([self.toolkit, self.kind, self.settings.memory_mb]))
         self._size = self.settings.workers or default_workers()
         self._workers: dict[int | str, Worker] = {}
+        self._kept: Job | None = None
         self._standby: Standby | None = None
         self._threads = ThreadPoolExecutor(self._size, "sandbox")
         self._turn, self._rehearsal_turn, self._closing = threading.Lock(), threading.Lock(), threading.Event()
@@ -95,10 +101,14 @@ class Sandbox:
             with ThreadPoolExecutor(self._size + 1) as threads:
                 list(threads.map(Worker.close, self._workers.values()))
 
+    def keep_loaded(self, signs: Sequence[Sign]) -> None:
+        """For one caller: all its images are one batch, whose processes last from call to call."""
+        self._kept = Job(signs, self._sent)
+
     def stand_by(self, signs: Sequence[Sign]) -> None:
-        """Keep fresh processes loaded with `signs`: single images then neither wait for loading nor take turns."""
-        job = Job(list(signs), self.toolkit)
-        self._standby = Standby(job, lambda: Worker(self._backend, self.settings), self._size)
+        """For many callers: each single image gets a process of its own, loaded before it comes, and takes no turn."""
+        self._kept = None
+        self._standby = Standby(Job(signs, self._sent), lambda: Worker(self._backend, self.settings), self._size)
 
     def measure(
         self,
@@ -111,7 +121,7 @@ class Sandbox:
         if standby and len(items) == 1 and list(signs) == standby.job.signs:
             _enter(readings, 0, standby.ask(load(items[0])), standby.job)
         else:
-            job = Job(signs, self.toolkit)
+            job = self._kept if self._kept and list(signs) == self._kept.signs else Job(signs, self._sent)
             self._spread(job, items, load, lambda row, answer: _enter(readings, row, answer, job))
         return readings
 
@@ -126,13 +136,13 @@ class Sandbox:
                 except (TypeError, ValueError):
                     continue
 
-        self._spread(Job(signs, self.toolkit, "outlines"), items, load, enter)
+        self._spread(Job(signs, self._sent, "outlines"), items, load, enter)
         return masks
 
     def rehearse(self, signs: Sequence[Sign], images: Sequence[np.ndarray]) -> tuple[np.ndarray, dict[int, str]]:
         """Measure generated images. Returns the values, and the text of each failing sign's first error."""
         texts: dict[int, str] = {}
-        job, readings = Job(signs, self.toolkit), Readings.empty(len(images), len(signs))
+        job, readings = Job(signs, self._sent), Readings.empty(len(images), len(signs))
         for row, answer in enumerate(self._rehearse(job, images)):
             _enter(readings, row, answer, job)
             texts = {column: error.text for column, error in answer.errors.items()} | texts
@@ -140,7 +150,7 @@ class Sandbox:
 
     def outputs(self, extractor: Sign, image: np.ndarray) -> list[str]:
         """The keys that a user's `extract` returns for a generated image."""
-        (answer,) = self._rehearse(Job([extractor], self.toolkit, "outputs"), [image])
+        (answer,) = self._rehearse(Job([extractor], self._sent, "outputs"), [image])
         if answer.errors or not isinstance(answer.results[0], list):
             raise ProgramFault("load_error", answer.errors[0].text if answer.errors else "")
         return [str(key)[:80] for key in answer.results[0]]
@@ -160,7 +170,7 @@ class Sandbox:
         def share(number: int) -> None:
             try:
                 worker = self._worker(number)
-                with worker.running(job):
+                with worker.running(job, keep=job is self._kept):
                     for row in range(number, len(items), count):
                         if not failed.is_set():
                             enter(row, self._ask(worker, job, load(items[row])))

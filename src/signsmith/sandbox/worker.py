@@ -11,7 +11,7 @@ from pydantic import Field, ValidationError
 from signsmith.errors import RunFailure
 from signsmith.programs.contract import Sign
 from signsmith.programs.linking import link
-from signsmith.sandbox.backend import ANSWER_SECONDS, Backend
+from signsmith.sandbox.backend import ANSWER_SECONDS, Backend, toolkit_modules
 from signsmith.sandbox.inside import frames
 from signsmith.sandbox.settings import SandboxSettings
 from signsmith.storage import Record
@@ -27,6 +27,8 @@ WARM = [
         for name in ("color", "exposure", "feature", "filters", "measure", "morphology", "segmentation")
     ),
 ]
+
+KEPT_FOR_IMAGES = 500  # then a kept process is renewed, so that a program that leaks memory never runs out of it
 
 Wanted = Literal["values", "outputs", "outlines"]
 FaultKind = Literal["load_error", "timeout", "crash", "flood"]
@@ -53,15 +55,15 @@ class Answer(Record):
 
 
 class Job:
-    """Signs, linked and ready to send."""
+    """Signs, linked and ready to send. `toolkit` is empty for the one that the sandbox already holds."""
 
     def __init__(self, signs: Sequence[Sign], toolkit: dict[str, str], wanted: Wanted = "values") -> None:
-        self.signs = signs
+        self.signs = list(signs)
         modules, self._homes = link(signs)
         self._sources = [module.source for module in modules]
         imported = {name for module in modules for each in module.statements.values() for name in each.imports}
         self.description = {
-            "toolkit": toolkit,
+            "toolkit": toolkit_modules(toolkit),
             "modules": self._sources,
             "libraries": [each for each in WARM if any(f"{name}.".startswith(f"{each}.") for name in imported)],
             "wanted": wanted,
@@ -81,22 +83,30 @@ class Worker:
     def __init__(self, backend: Backend, settings: SandboxSettings) -> None:
         self._settings, self._channel = settings, backend.start()
         self.alive = True
+        self._loaded: Job | None = None
+        self._images = 0
         self._exchange(b"")
 
     @contextmanager
-    def running(self, job: Job) -> Iterator[None]:
-        """Load `job` in a fresh, confined process, which `ask` then reaches."""
-        limits = {"seconds": self._settings.seconds_per_image, "memory_mb": self._settings.memory_mb}
+    def running(self, job: Job, keep: bool = False) -> Iterator[None]:
+        """Load `job` in a fresh, confined process, which `ask` then reaches.
+
+        With `keep`, that process serves the same job again, until it gives out or another job comes.
+        """
         try:
-            loaded = self._answer(frames.pack(frames.JOB, json.dumps(job.description | limits).encode()), 0)
-            if loaded.errors:
-                raise ProgramFault("load_error", next(iter(loaded.errors.values())).text)
+            if self._loaded is not job or self._images >= KEPT_FOR_IMAGES:
+                self._unload()
+                self._load(job)
             yield
+        except BaseException:
+            keep = False
+            raise
         finally:
-            if self.alive:
-                self._exchange(frames.pack(frames.END))
+            if not keep:
+                self._unload()
 
     def ask(self, job: Job, image: np.ndarray) -> Answer:
+        self._images += 1
         return self._answer(
             frames.pack(frames.IMAGE, frames.SHAPE.pack(*image.shape[:2]) + image.tobytes()), len(job.signs)
         )
@@ -104,6 +114,18 @@ class Worker:
     def close(self) -> str:
         was_alive, self.alive = self.alive, False
         return self._channel.close() if was_alive else ""
+
+    def _load(self, job: Job) -> None:
+        self._loaded, self._images = job, 0
+        limits = {"seconds": self._settings.seconds_per_image, "memory_mb": self._settings.memory_mb}
+        loaded = self._answer(frames.pack(frames.JOB, json.dumps(job.description | limits).encode()), 0)
+        if loaded.errors:
+            raise ProgramFault("load_error", next(iter(loaded.errors.values())).text)
+
+    def _unload(self) -> None:
+        if self._loaded and self.alive:
+            self._loaded = None
+            self._exchange(frames.pack(frames.END))
 
     def _answer(self, frame: bytes, length: int) -> Answer:
         tag, payload = self._exchange(frame)

@@ -54,7 +54,10 @@ class Predictor:
 
     def __init__(self, model: FrozenModel | Path | str, sandbox: SandboxSettings | None = None) -> None:
         self.model = load_model(model) if isinstance(model, Path | str) else model
-        self.sandbox = Sandbox(sandbox, signs.toolkit) if (signs := self.model.sign_model) else None
+        self.sandbox: Sandbox | None = None
+        if signs := self.model.sign_model:
+            self.sandbox = Sandbox(sandbox, signs.toolkit)
+            self.sandbox.keep_loaded(signs.signs)
 
     def __enter__(self) -> Self:
         return self

@@ -1,20 +1,24 @@
 """One search's development data. Nothing here can reach a row outside it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import get_args
 
 import numpy as np
 
 from signsmith.boundary.feedback import ERROR_TYPES, MAX_LINE, SMALLEST_CLASS, Change, FailedSign, UnusableSign, rounded
+from signsmith.classifiers.learner import Learner
 from signsmith.classifiers.recipe import Recipe
 from signsmith.classifiers.sign_statistics import describe
-from signsmith.classifiers.training import Table, Validation, typical_and_spread, validate
+from signsmith.classifiers.training import Table, Validation, fit_final, typical_and_spread, validate
 from signsmith.cohort.splits import inner_folds
 from signsmith.programs.contract import Sign
 from signsmith.programs.directions import direction
 from signsmith.runs.models.findings import Findings
+from signsmith.runs.search.cache import Arrays
 from signsmith.runs.search.lab import Lab
 from signsmith.runs.search.measurements import REPEAT
+from signsmith.sandbox.worker import ProgramFault
 
 PROBE_IMAGES = 16  # measured again, as they are and after each change
 TOLERATED_FAILURES = 0.02  # of images; the sign's median stands in for those
@@ -36,6 +40,34 @@ class Development:
     def patients_by_class(self, positions: np.ndarray) -> np.ndarray:
         groups, labels = self.lab.cohort.groups[self.rows[positions]], self.labels[positions]
         return np.array([len(set(groups[labels == label])) for label in range(len(self.classes))])
+
+    def measure_together(self, programs: Sequence[Sequence[Sign]]) -> None:
+        """Prepare each image once for all these programs. One that gives out, or that another disturbs, is left out."""
+        measurements, probes = self.lab.measurements, self.rows[:PROBE_IMAGES]
+        alone = []
+        for signs in filter(lambda signs: measurements.missing(signs, self.rows), programs):
+            with suppress(ProgramFault):
+                self.rehearsals.of(signs)
+                alone.append((signs, measurements.read(signs, probes, REPEAT).values))
+        if len(alone) < 2:
+            return
+        with suppress(ProgramFault):
+            together = self.probed([sign for signs, _ in alone for sign in signs])
+            parts = np.hsplit(together, np.cumsum([len(signs) for signs, _ in alone])[:-1])
+            if calm := [
+                sign for (signs, own), part in zip(alone, parts, strict=True) if agree(own, part) for sign in signs
+            ]:
+                measurements.read(calm, self.rows)
+                for change in get_args(Change):
+                    measurements.read(calm, probes, change)
+
+    def probed(self, signs: Sequence[Sign]) -> np.ndarray:
+        """The first images' values when just these signs share a process. Raises ProgramFault."""
+        lab, probes = self.lab, list(self.rows[:PROBE_IMAGES])
+        inputs = [lab.sandbox.conditions, [sign.digest for sign in signs], [lab.cohort.digests[row] for row in probes]]
+        return lab.cache.remembered(
+            ["probed", inputs], lambda: {"x": lab.sandbox.measure(signs, probes, lab.cohort.pixels.__getitem__).values}
+        )["x"]
 
     def defects(self, signs: Sequence[Sign]) -> list[FailedSign | UnusableSign | None]:
         """Measure the signs, and say why each cannot be used, if so. Raises ProgramFault."""
@@ -70,8 +102,20 @@ class Development:
         """A program that was only reworded is not fitted again."""
         key = tuple((sign.digest, sign.higher_in, sign.lower_in) for sign in signs)
         if key not in self._validations:
-            self._validations[key] = validate(self.table(signs), self.recipe, self.seed)
+            arrays = self._fitted("validation", signs, lambda table: vars(validate(table, self.recipe, self.seed)))
+            self._validations[key] = Validation(**arrays)
         return self._validations[key]
+
+    def learner(self, signs: Sequence[Sign]) -> Learner:
+        """Fitted on all of this data."""
+        validation = self.validation(signs)
+        arrays = self._fitted("learner", signs, lambda x: fit_final(x, validation, self.recipe, self.seed).arrays())
+        return Learner.from_arrays(arrays, len(signs), len(self.classes))
+
+    def _fitted(self, what: str, signs: Sequence[Sign], fit: Callable[[Table], Arrays]) -> Arrays:
+        table = self.table(signs)
+        inputs = [what, list(vars(table).values()), self.recipe.model_dump(), self.seed]
+        return self.lab.cache.remembered(inputs, lambda: fit(table))
 
     def findings(self, signs: Sequence[Sign]) -> list[Findings]:
         """For signs with no defect. Raises ProgramFault."""

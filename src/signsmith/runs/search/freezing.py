@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import metadata
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,6 @@ from signsmith.agents.admission import Decision, read_admission
 from signsmith.boundary.feedback import SMALLEST_CLASS
 from signsmith.boundary.ledger import Entry
 from signsmith.classifiers.sign_statistics import rank_agreement
-from signsmith.classifiers.training import fit_final
 from signsmith.runs.models.signs import MAX_MODEL_SIGNS, Manifest, Model, RetainedSign
 from signsmith.runs.search.development import PROBE_IMAGES, Development, agree
 from signsmith.runs.study import Study
@@ -42,6 +42,8 @@ def working_candidates(run: Path, entries: Sequence[Entry], search: str) -> list
 
 def build_model(study: Study, data: Development, candidates: Sequence[Candidate]) -> Model | None:
     """None where no sign is usable."""
+    for _, of_round in groupby(candidates, lambda each: each.round):  # a search has done this, and a replay has not
+        data.measure_together([[one.sign for one in each.decisions] for each in of_round])
     candidates = [usable for each in candidates if (usable := _usable(data, each)).decisions]
     if not candidates:
         return None
@@ -82,7 +84,7 @@ def build_model(study: Study, data: Development, candidates: Sequence[Candidate]
         versions={"signsmith": metadata.version("signsmith"), **library_versions()},
         signs=tuple(retained),
     )
-    return Model(manifest, fit_final(table, validation, data.recipe, data.seed), data.lab.sandbox.toolkit)
+    return Model(manifest, data.learner(signs), data.lab.sandbox.toolkit)
 
 
 def _usable(data: Development, candidate: Candidate) -> Candidate:
@@ -115,7 +117,7 @@ def _working_together(data: Development, chosen: list[Decision]) -> list[Decisio
     """The signs that give the same values when they run in one process, as they will in the model."""
     signs, rows = [each.sign for each in chosen], data.rows[:PROBE_IMAGES]
     try:
-        together = data.lab.sandbox.measure(signs, list(rows), data.lab.cohort.pixels.__getitem__).values
+        together = data.probed(signs)
     except ProgramFault:
         return []
     apart = data.lab.measurements.read(signs, rows).values

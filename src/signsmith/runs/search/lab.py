@@ -4,6 +4,7 @@ from pathlib import Path
 
 from signsmith.cohort.cohort import Cohort
 from signsmith.programs.toolkit import Scene
+from signsmith.runs.search.cache import Cache
 from signsmith.runs.search.measurements import Measurements
 from signsmith.runs.search.rehearsal import Rehearsals
 from signsmith.sandbox.pool import Sandbox
@@ -13,9 +14,9 @@ IMAGES_TO_TELL_COLOUR = 5
 
 class Lab:
     def __init__(self, cohort: Cohort, sandbox: Sandbox, cache: Path | None = None) -> None:
-        self.cohort, self.sandbox = cohort, sandbox
-        self.measurements = Measurements(cohort, sandbox, cache)
-        self._rehearsals = {grey: Rehearsals(sandbox, grey) for grey in (False, True)}
+        self.cohort, self.sandbox, self.cache = cohort, sandbox, Cache(cache, cohort.digests)
+        self.measurements = Measurements(cohort, sandbox, self.cache)
+        self._rehearsals = {grey: Rehearsals(sandbox, self.cache, grey) for grey in (False, True)}
 
     def rehearsals_like(self, rows: list[int]) -> Rehearsals:
         """In grey if most of these images are."""

@@ -1,12 +1,13 @@
 """Tries signs on generated images before they meet a patient, and finds what each responds to."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from signsmith.programs.contract import Rehearsed, Sign
 from signsmith.programs.phantoms import PROPERTIES, SEEDS, Spot, draw, in_grey, known_answer_images
+from signsmith.runs.search.cache import Arrays, Cache
 from signsmith.sandbox.pool import Sandbox
 
 # In standard deviations of the sign over all the known-answer images.
@@ -15,21 +16,28 @@ MOST_RESPONSES = 3
 
 
 class Rehearsals:
-    def __init__(self, sandbox: Sandbox, grey: bool) -> None:
-        self._sandbox, self._grey, self._lock = sandbox, grey, threading.Lock()
+    def __init__(self, sandbox: Sandbox, cache: Cache, grey: bool) -> None:
+        self._sandbox, self._cache, self._grey, self._lock = sandbox, cache, grey, threading.Lock()
         self._known: dict[str, Rehearsed] = {}
 
     def of(self, signs: Sequence[Sign]) -> list[Rehearsed]:
         """Raises ProgramFault, with text that is safe to show an author."""
-        with self._lock:
-            if new := [sign for sign in signs if sign.digest not in self._known]:
-                known_answers = known_answer_images(self._grey)
-                measured, texts = self._sandbox.rehearse(new, [*known_answers, *self._awkward_images()])
-                for column, sign in enumerate(new):
-                    values = measured[:, column]
-                    error = texts.get(column, "it returned NaN or infinity" if np.isnan(values).any() else "")
-                    self._known[sign.digest] = _responses(values[: len(known_answers)].astype(float), error)
+        if any(sign.digest not in self._known for sign in signs):
+            with self._lock:
+                new = [sign for sign in signs if sign.digest not in self._known]
+                inputs = [["rehearsed", self._sandbox.conditions, self._grey, sign.digest] for sign in new]
+                found = self._cache.each(inputs, lambda places: self._rehearse([new[place] for place in places]))
+                for sign, arrays in zip(new, found, strict=True):
+                    self._known[sign.digest] = Rehearsed.model_validate_json(arrays["json"].tobytes())
         return [self._known[sign.digest] for sign in signs]
+
+    def _rehearse(self, signs: list[Sign]) -> Iterator[Arrays]:
+        known_answers = known_answer_images(self._grey)
+        measured, texts = self._sandbox.rehearse(signs, [*known_answers, *self._awkward_images()])
+        for column, values in enumerate(measured.T):
+            error = texts.get(column, "it returned NaN or infinity" if np.isnan(values).any() else "")
+            rehearsed = _responses(values[: len(known_answers)].astype(float), error)
+            yield {"json": np.frombuffer(rehearsed.model_dump_json().encode(), np.uint8)}
 
     def _awkward_images(self) -> list[np.ndarray]:
         tiny, filling = draw(Spot(size=-0.5), 4, (150, 200)), draw(Spot(size=2.5, texture=0.6), 5, (512, 384))

@@ -1,5 +1,6 @@
 """The agents' tools on the images' side. Patient data goes in; only `Feedback` comes out."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -41,12 +42,16 @@ def read_trial(ledger: Ledger, name: str) -> Trial:
 class Workbench:
     def __init__(self, search: str, development: Development, ledger: Ledger) -> None:
         self._search, self._data, self._ledger = search, development, ledger
+        self._earlier = functools.cache(self._measured_signs)
 
     def outputs(self, extractor: Sign) -> list[str]:
         try:
             return self._data.lab.sandbox.outputs(extractor, draw(Spot(), 1))
         except ProgramFault as fault:
             raise InvalidProgram(_on_generated_images(fault)) from None
+
+    def prepare(self, programs: Sequence[Sequence[Sign]]) -> None:
+        self._data.measure_together(programs)
 
     def evaluate(self, name: str, signs: Sequence[Sign]) -> Trial:
         if self._ledger.find("trial", name):
@@ -102,12 +107,7 @@ class Workbench:
     def _repeats(self, name: str, is_usable: list[bool], signs: Sequence[Sign]) -> list[int | None]:
         """For each usable sign, the first one that it repeats, by its place among all that the search admitted."""
         names = [entry.key for entry in self._ledger.of_kind("program") if entry.data["search"] == self._search]
-        written: list[Sign | None] = []
-        for earlier in names[: names.index(name)]:
-            admitted = [each.sign for each in read_admission(self._ledger.folder, earlier).admitted]
-            feedback = read_trial(self._ledger, earlier).feedback if admitted else None
-            states = [told.state for told in feedback.signs] if feedback and feedback.signs else [""] * len(admitted)
-            written += [sign if state == "measured" else None for sign, state in zip(admitted, states, strict=True)]
+        written = [sign for earlier in names[: names.index(name)] for sign in self._earlier(earlier)]
         written += [sign if usable else None for sign, usable in zip(signs, is_usable, strict=True)]
         first_place: dict[str, tuple[int, Sign]] = {}
         for place, sign in enumerate(written):
@@ -117,6 +117,13 @@ class Workbench:
         alike = np.tril(rank_agreement(self._data.filled(distinct)) >= REPEATS, -1)
         repeated = {sign.digest: places[row.argmax()] for sign, row in zip(distinct, alike, strict=True) if row.any()}
         return [repeated.get(sign.digest) for sign, usable in zip(signs, is_usable, strict=True) if usable]
+
+    def _measured_signs(self, program: str) -> list[Sign | None]:
+        """An earlier program's admitted signs, with None for each that could not be used."""
+        admitted = [each.sign for each in read_admission(self._ledger.folder, program).admitted]
+        feedback = read_trial(self._ledger, program).feedback if admitted else None
+        states = [told.state for told in feedback.signs] if feedback and feedback.signs else [""] * len(admitted)
+        return [sign if state == "measured" else None for sign, state in zip(admitted, states, strict=True)]
 
 
 def _on_generated_images(fault: ProgramFault) -> str:

@@ -24,8 +24,7 @@ OUTLINE_SIDE = 128
 
 class Job:
     def __init__(self, description: dict[str, Any], sources: dict[str, str]) -> None:
-        for name, text in description["toolkit"].items():
-            sources[f"{TOOLKIT}.{name.removesuffix('.py')}"] = text
+        sources |= description["toolkit"]
         self.toolkit = importlib.import_module(TOOLKIT)
         self.signs = description["signs"]
         self.modules = []
@@ -96,13 +95,15 @@ def _describe(error: BaseException) -> dict[str, Any]:
     }
 
 
-def warm_up() -> None:
+def warm_up(sources: dict[str, str]) -> None:
     """OpenCV builds its colour tables on first use. Done before forking, that is not paid again by every job."""
     for kind in (np.uint8, np.float32):
         for conversion in (cv2.COLOR_RGB2Lab, cv2.COLOR_Lab2RGB, cv2.COLOR_RGB2HSV):
             cv2.cvtColor(np.zeros((1, 1, 3), kind), conversion)
     for module in ("PIL.ImageOps", "numpy.fft", "numpy.ma", "numpy.random", "dataclasses"):
         importlib.import_module(module)
+    if f"{TOOLKIT}.__init__" in sources:
+        importlib.import_module(TOOLKIT)
 
 
 def run(description: dict[str, Any], sources: dict[str, str], pipe: int) -> None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import importlib
 import json
 import os
@@ -24,12 +25,13 @@ def serve(setup: dict[str, Any]) -> None:
     if setup["readable"]:
         confinement.allow_reading_only(setup["readable"])
     setup["sources"] |= dict.fromkeys(OPTIONAL_IMPORTS, "raise ModuleNotFoundError(__name__, name=__name__)")
-    runner.warm_up()
+    runner.warm_up(setup["sources"])
     reply(frames.pack(frames.ANSWER))
     with contextlib.suppress(EOFError, BrokenPipeError, ConnectionResetError):
         while True:
             job = json.loads(frames.receive(sys.stdin.buffer.read)[1])
             _warm(job["libraries"])
+            gc.freeze()  # or the child's collector would touch, and so copy, every page of the libraries
             in_use = int(os.pread(size, 64, 0).split()[0]) * os.sysconf("SC_PAGESIZE")
             child = Child(
                 functools.partial(_run, job, setup["sources"], calls, in_use + (job["memory_mb"] << 20)), null
