@@ -22,8 +22,11 @@ def _structures(scene: tk.Scene, sigma: float, red: bool = False) -> tuple[np.nd
 @tk.shared
 def _mix(scene: tk.Scene, sigma: float, red: bool = False) -> list[float]:
     """Shares of the interior's detail that are bright spots, dark spots, bright lines and dark lines."""
-    spots, lines = (each[scene.interior] for each in _structures(scene, sigma, red))
-    strengths = [float(np.maximum(each, 0).mean()) for each in (spots, -spots, lines, -lines)]
+    strengths = []
+    for structure in _structures(scene, sigma, red):
+        inside = structure[scene.interior]
+        size, excess = float(np.abs(inside).sum()), float(inside.sum())
+        strengths += [(size + excess) / (2 * inside.size), (size - excess) / (2 * inside.size)]
     return [strength / (sum(strengths) + 1e-3) for strength in strengths]
 
 
@@ -160,7 +163,7 @@ def structureless_areas(scene: tk.Scene) -> float:
 def structure_asymmetry(scene: tk.Scene) -> float:
     texture = tk.upright(_busyness(scene), scene.lesion, 48)
     inside = tk.upright(scene.interior, scene.lesion, 48) > 0.5
-    mismatch = tk.mean_in(np.abs(texture - np.flip(texture)), inside & np.flip(inside))
+    mismatch = tk.mean_in(np.abs(texture - texture[::-1, ::-1]), inside & inside[::-1, ::-1])
     return mismatch / (tk.mean_in(texture, inside) + 0.01)
 
 

@@ -9,7 +9,7 @@ TOPICS = ()
 
 def _tone(scene: tk.Scene) -> np.ndarray:
     """Lightness; in a scan, without the calipers and text that often track the diagnosis."""
-    return tk.scan.tissue(scene) if scene.is_greyscale else scene.grey
+    return tk.tissue(scene) if scene.is_greyscale else scene.grey
 
 
 @tk.shared

@@ -1,5 +1,6 @@
 """Asymmetry and border of a pigmented lesion: the A and B of the ABCD rule."""
 
+import cv2
 import numpy as np
 
 from signsmith.programs import toolkit as tk
@@ -30,22 +31,36 @@ def _upright(scene: tk.Scene) -> tuple[np.ndarray, np.ndarray]:
     return colours, tk.upright(scene.interior, scene.lesion, 48) > 0.5
 
 
-def _half_turn_mismatch(scene: tk.Scene, channel: int) -> float:
+@tk.shared
+def _half_turn_mismatch(scene: tk.Scene) -> list[float]:
+    """The mean difference in L*, a* and b* between opposite points."""
     colours, inside = _upright(scene)
-    return tk.mean_in(np.abs(colours[..., channel] - np.flip(colours[..., channel])), inside & np.flip(inside))
+    return list(cv2.mean(cv2.absdiff(colours, cv2.flip(colours, -1)), tk.as_bytes(inside & inside[::-1, ::-1])))
 
 
 @tk.shared
-def _across_border(scene: tk.Scene, channel: int) -> np.ndarray:
+def _across_border(scene: tk.Scene) -> np.ndarray:
+    """L*, a* and b*, each as 17 steps from inside to outside by 64 points round the border."""
     reach = max(0.4 * tk.radius(scene.lesion), 3)
-    return tk.border_profiles(tk.blur(scene.balanced[..., channel], 1), scene.lesion, reach)
+    return tk.border_profiles(tk.blur(scene.balanced, 1), scene.lesion, reach).T.copy()
 
 
 @tk.shared
-def _border_steps(scene: tk.Scene, channel: int) -> np.ndarray:
-    """Outside minus inside, at each point round the border."""
-    profiles = _across_border(scene, channel)
-    return profiles[:, 12:].mean(axis=1) - profiles[:, :5].mean(axis=1)
+def _border_steps(scene: tk.Scene) -> np.ndarray:
+    """Outside minus inside in L*, a* and b*, at each point round the border."""
+    profiles = _across_border(scene)
+    return (profiles[:, 12:] - profiles[:, :5]).sum(axis=1) / 5
+
+
+@tk.shared
+def _border_slopes(scene: tk.Scene) -> np.ndarray:
+    lightness = _across_border(scene)[0]
+    return np.abs(lightness[1:] - lightness[:-1])
+
+
+def _spread(values: np.ndarray) -> float:
+    """Standard deviation, in a fraction of NumPy's time."""
+    return cv2.meanStdDev(values)[1].item()
 
 
 @tk.sign(
@@ -73,7 +88,7 @@ def shape_asymmetry_worst_axis(scene: tk.Scene) -> float:
     region="interior",
 )
 def shade_asymmetry(scene: tk.Scene) -> float:
-    return _half_turn_mismatch(scene, 0)
+    return _half_turn_mismatch(scene)[0]
 
 
 @tk.sign(
@@ -83,7 +98,7 @@ def shade_asymmetry(scene: tk.Scene) -> float:
     region="interior",
 )
 def colour_asymmetry(scene: tk.Scene) -> float:
-    return float(np.hypot(_half_turn_mismatch(scene, 1), _half_turn_mismatch(scene, 2)))
+    return float(np.hypot(_half_turn_mismatch(scene)[1], _half_turn_mismatch(scene)[2]))
 
 
 @tk.sign(
@@ -97,10 +112,11 @@ def pigment_asymmetry(scene: tk.Scene) -> float:
     y, x = np.nonzero(inside)
     if len(x) < 4:
         return 0.0
-    ring = np.hypot((x - 23.5) / (x.std() + 0.5), (y - 23.5) / (y.std() + 0.5))
-    shade = colours[inside][:, 0].astype(np.float64)
-    rings = np.vander(ring, 3)
-    return float((shade - rings @ np.linalg.lstsq(rings, shade)[0]).std() / (shade.std() + 0.2))
+    squared = sum(np.square(axis / (_spread(axis) + 0.5)) for axis in (x - 23.5, y - 23.5))
+    rings = np.array([squared, np.sqrt(squared), np.ones(len(x))])
+    shade = colours[..., 0][inside]
+    fit = cv2.solve(rings @ rings.T, rings @ shade[:, None], flags=cv2.DECOMP_SVD)[1]
+    return _spread(shade - fit.ravel() @ rings) / (_spread(shade) + 0.2)
 
 
 @tk.sign(
@@ -157,8 +173,8 @@ def ragged_border(scene: tk.Scene) -> float:
     region="rim",
 )
 def uneven_border_contrast(scene: tk.Scene) -> float:
-    steps = _border_steps(scene, 0)
-    return float(steps.std() / (np.abs(steps).mean() + 0.3))
+    steps = _border_steps(scene)[0]
+    return _spread(steps) / float(np.abs(steps).mean() + 0.3)
 
 
 @tk.sign(
@@ -170,8 +186,8 @@ def uneven_border_contrast(scene: tk.Scene) -> float:
     region="rim",
 )
 def uneven_border_sharpness(scene: tk.Scene) -> float:
-    slopes = np.abs(np.diff(_across_border(scene, 0), axis=1)).max(axis=1)
-    return float(slopes.std() / (slopes.mean() + 0.01))
+    slopes = _border_slopes(scene).max(axis=0)
+    return _spread(slopes) / float(slopes.mean() + 0.01)
 
 
 @tk.sign(
@@ -181,7 +197,7 @@ def uneven_border_sharpness(scene: tk.Scene) -> float:
     region="rim",
 )
 def uneven_brown_at_border(scene: tk.Scene) -> float:
-    return float(_border_steps(scene, 2).std())
+    return _spread(_border_steps(scene)[2])
 
 
 @tk.sign(
@@ -191,7 +207,7 @@ def uneven_brown_at_border(scene: tk.Scene) -> float:
     region="rim",
 )
 def uneven_red_at_border(scene: tk.Scene) -> float:
-    return float(_border_steps(scene, 1).std())
+    return _spread(_border_steps(scene)[1])
 
 
 @tk.sign(
@@ -203,8 +219,8 @@ def uneven_red_at_border(scene: tk.Scene) -> float:
     region="rim",
 )
 def abrupt_border(scene: tk.Scene) -> float:
-    profiles = _across_border(scene, 0)
-    return float(np.abs(profiles[:, 10] - profiles[:, 6]).mean() / (np.ptp(profiles, axis=1).mean() + 0.1))
+    lightness = _across_border(scene)[0]
+    return float(np.abs(lightness[10] - lightness[6]).mean() / (np.ptp(lightness, axis=0).mean() + 0.1))
 
 
 @tk.sign(
@@ -217,8 +233,8 @@ def abrupt_border(scene: tk.Scene) -> float:
     region="rim",
 )
 def broken_border(scene: tk.Scene) -> float:
-    travelled = np.abs(np.diff(_across_border(scene, 0), axis=1)).sum(axis=1).mean()
-    return float(1 - np.abs(_border_steps(scene, 0)).mean() / (travelled + 0.1))
+    travelled = _border_slopes(scene).sum(axis=0).mean()
+    return float(1 - np.abs(_border_steps(scene)[0]).mean() / (travelled + 0.1))
 
 
 @tk.sign(
@@ -231,9 +247,9 @@ def broken_border(scene: tk.Scene) -> float:
     region="rim",
 )
 def dark_patches_at_border(scene: tk.Scene) -> float:
-    profiles = _across_border(scene, 0)
-    sides = np.minimum(profiles[:, :4].mean(axis=1), profiles[:, 13:].mean(axis=1))
-    return float(np.maximum(sides - profiles[:, 5:12].min(axis=1), 0).mean())
+    lightness = _across_border(scene)[0]
+    sides = np.minimum(lightness[:4].sum(axis=0), lightness[13:].sum(axis=0)) / 4
+    return float(np.maximum(sides - lightness[5:12].min(axis=0), 0).mean())
 
 
 @tk.sign(
@@ -245,4 +261,4 @@ def dark_patches_at_border(scene: tk.Scene) -> float:
     region="halo",
 )
 def pigment_spread_beyond_border(scene: tk.Scene) -> float:
-    return float(_across_border(scene, 0)[:, 12:].mean(axis=1).std())
+    return _spread(_across_border(scene)[0, 12:].sum(axis=0)) / 5

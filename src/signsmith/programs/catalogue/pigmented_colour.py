@@ -1,5 +1,7 @@
 """The colours of a pigmented lesion: the C of the ABCD rule. Colours are named after matching the skin round it."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -8,10 +10,20 @@ from signsmith.programs import toolkit as tk
 TOPICS = ("melanoma", "melanocytic", "nevus", "naevus", "nevi", "mole", "pigmented", "skin", "dermoscopy")
 
 
-def _beyond_shade(shade: np.ndarray, tints: np.ndarray) -> np.ndarray:
-    """Nx2 tints without their trend with shade. One pigment at several depths leaves nothing."""
-    trend = np.vander((shade - shade.mean()) / (shade.std() + 1e-3), 4)
-    return tints - trend @ np.linalg.solve(trend.T @ trend + 1e-6 * np.eye(4), trend.T @ tints)
+def _beyond_shade(colours: np.ndarray, region: np.ndarray) -> tuple[float, float, float, float]:
+    """For a map of shade and two tints: the shade's spread, then the variances and the covariance of the tints without
+    their cubic trend with shade. One pigment at several depths leaves nothing."""
+    sample = tk.sample_in(colours, region)
+    means, spreads = cv2.meanStdDev(sample[None])
+    terms = np.ones((6, len(sample)))  # 1, shade cubed, squared and plain, and the tints
+    np.subtract(sample.T, means, out=terms[3:])
+    terms[3] /= spreads[0] + 1e-3
+    terms[2] = terms[3] * terms[3]
+    terms[1] = terms[2] * terms[3]
+    products = terms @ terms.T
+    fit = cv2.solve(products[:4, :4] + 1e-6 * np.eye(4), products[:4, 4:])[1]
+    (first, together), (_, second) = ((products[4:, 4:] - products[4:, :4] @ fit) / len(sample)).tolist()
+    return spreads[0].item(), max(first, 0), max(second, 0), together
 
 
 @tk.shared
@@ -20,37 +32,28 @@ def _colours(scene: tk.Scene) -> np.ndarray:
 
 
 @tk.shared
-def _smooth_densities(scene: tk.Scene) -> np.ndarray:
-    return tk.blur(scene.density, 2)
+def _tints(scene: tk.Scene) -> np.ndarray:
+    """Smoothed optical density as its mean, its red tint (green less red) and its yellow tint (blue less green)."""
+    return cv2.transform(tk.blur(scene.density, 2), np.array([[1 / 3, 1 / 3, 1 / 3], [-1, 1, 0], [0, -1, 1]]))
 
 
 @tk.shared
-def _other_colours(scene: tk.Scene, whole: bool) -> np.ndarray:
-    colours = tk.sample_in(_colours(scene), scene.vicinity if whole else scene.interior).astype(np.float64)
-    return _beyond_shade(colours[:, 0], colours[:, 1:])
+def _other_colours(scene: tk.Scene, whole: bool) -> tuple[float, float]:
+    """The variances of a* and b* that shade does not explain."""
+    return _beyond_shade(_colours(scene), scene.vicinity if whole else scene.interior)[1:3]
 
 
 @tk.shared
-def _other_tints(scene: tk.Scene, whole: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Mean density, and the red and yellow tints that it does not explain."""
-    densities = tk.sample_in(_smooth_densities(scene), scene.vicinity if whole else scene.interior).astype(np.float64)
-    shade = densities.mean(axis=1)
-    return shade, _beyond_shade(shade, np.diff(densities, axis=1))
+def _other_tints(scene: tk.Scene, whole: bool) -> tuple[float, float, float, float]:
+    return _beyond_shade(_tints(scene), scene.vicinity if whole else scene.interior)
 
 
 @tk.shared
-def _tint(scene: tk.Scene, name: str) -> np.ndarray:
-    """Yellow or pink for the depth of pigment, so that it does not change with how dark the lesion is."""
-    red, green, blue = _smooth_densities(scene).transpose(2, 0, 1)
-    excess = blue - green if name == "yellow" else green - (red + blue) / 2
-    return excess / (np.maximum(red + green + blue, 0) / 3 + 0.08)
-
-
-def _variation_by_sector(scene: tk.Scene, values: np.ndarray) -> float:
-    y, x = np.nonzero(scene.lesion)
-    sector = ((np.arctan2(y - y.mean(), x - x.mean()) / np.pi + 1) * 3.9999).astype(int)
-    counts = np.bincount(sector)
-    return float(np.std(np.bincount(sector, values[scene.lesion])[counts > 0] / counts[counts > 0]))
+def _yellow_and_pink(scene: tk.Scene) -> tuple[np.ndarray, np.ndarray]:
+    """Each tint for the depth of pigment, so that it does not change with how dark the lesion is."""
+    shade, red, yellow = cv2.split(_tints(scene))
+    depth = shade.clip(0, np.inf) + 0.08
+    return yellow / depth, (red - yellow) / (2 * depth)
 
 
 def _share(scene: tk.Scene, colour: tuple[float, float, float]) -> float:
@@ -59,21 +62,23 @@ def _share(scene: tk.Scene, colour: tuple[float, float, float]) -> float:
 
 @tk.shared
 def _darkest_tenth(scene: tk.Scene) -> np.ndarray:
-    shade = _colours(scene)[..., 0]
+    shade = cv2.extractChannel(_colours(scene), 0)
     return scene.lesion & (shade <= tk.percentile_in(shade, scene.lesion, 10))
 
 
 @tk.shared
 def _colour_slopes(scene: tk.Scene) -> tuple[np.ndarray, np.ndarray]:
-    across, down = (cv2.Sobel(_colours(scene), cv2.CV_32F, *order, scale=1 / 8) for order in ((1, 0), (0, 1)))
+    """Rightward and downward slopes of L*, a* and b*, at a sample of the lesion and its fringe."""
+    slopes = (cv2.Sobel(_colours(scene), cv2.CV_32F, *order, scale=1 / 8) for order in ((1, 0), (0, 1)))
+    across, down = (tk.sample_in(slope, scene.vicinity, 4000).T for slope in slopes)
     return across, down
 
 
 def _crossing(scene: tk.Scene, first: int, second: int) -> float:
     """log2 of the area of colour space that the lesion sweeps. Channels that rise and fall together sweep none."""
     across, down = _colour_slopes(scene)
-    swept = np.abs(across[..., first] * down[..., second] - down[..., first] * across[..., second])
-    return float(np.log2(1 + swept[scene.vicinity].sum()))
+    swept = np.abs(across[first] * down[second] - down[first] * across[second])
+    return math.log2(1 + swept.sum() * np.count_nonzero(scene.vicinity) / len(swept))
 
 
 @tk.sign(
@@ -85,7 +90,7 @@ def _crossing(scene: tk.Scene, first: int, second: int) -> float:
     region="vicinity",
 )
 def colour_variation(scene: tk.Scene) -> float:
-    return float(np.sqrt(_other_colours(scene, True).var(axis=0).sum()))
+    return math.sqrt(sum(_other_colours(scene, True)))
 
 
 @tk.sign(
@@ -95,7 +100,7 @@ def colour_variation(scene: tk.Scene) -> float:
     region="vicinity",
 )
 def brown_to_grey_colour_variation(scene: tk.Scene) -> float:
-    return float(_other_colours(scene, True)[:, 1].std())
+    return math.sqrt(_other_colours(scene, True)[1])
 
 
 @tk.sign(
@@ -105,7 +110,7 @@ def brown_to_grey_colour_variation(scene: tk.Scene) -> float:
     region="interior",
 )
 def inner_colour_variation(scene: tk.Scene) -> float:
-    return float(_other_colours(scene, False)[:, 1].std())
+    return math.sqrt(_other_colours(scene, False)[1])
 
 
 @tk.sign(
@@ -115,7 +120,7 @@ def inner_colour_variation(scene: tk.Scene) -> float:
     region="vicinity",
 )
 def red_colour_variation(scene: tk.Scene) -> float:
-    return float(_other_colours(scene, True)[:, 0].std())
+    return math.sqrt(_other_colours(scene, True)[0])
 
 
 @tk.sign(
@@ -127,7 +132,8 @@ def red_colour_variation(scene: tk.Scene) -> float:
     region="interior",
 )
 def mixed_colours(scene: tk.Scene) -> float:
-    return float(np.sqrt(_other_tints(scene, False)[1].var(axis=0).sum()))
+    _, red, yellow, _ = _other_tints(scene, False)
+    return math.sqrt(red + yellow)
 
 
 @tk.sign(
@@ -137,8 +143,8 @@ def mixed_colours(scene: tk.Scene) -> float:
     region="vicinity",
 )
 def colour_variation_for_contrast(scene: tk.Scene) -> float:
-    shade, tints = _other_tints(scene, True)
-    return float(np.sqrt(tints.var(axis=0).sum()) / (shade.std() + 0.02))
+    shade, red, yellow, _ = _other_tints(scene, True)
+    return math.sqrt(red + yellow) / (shade + 0.02)
 
 
 @tk.sign(
@@ -147,8 +153,8 @@ def colour_variation_for_contrast(scene: tk.Scene) -> float:
     region="vicinity",
 )
 def pink_to_tan_colour_variation(scene: tk.Scene) -> float:
-    red, yellow = _other_tints(scene, True)[1].T
-    return -tk.correlation_in(red, yellow, np.ones(len(red), bool))
+    _, red, yellow, together = _other_tints(scene, True)
+    return -tk.ratio(together, math.sqrt(red * yellow))
 
 
 @tk.sign(
@@ -181,7 +187,7 @@ def number_of_hues(scene: tk.Scene) -> float:
     region="rim",
 )
 def uneven_tan_colour_at_edge(scene: tk.Scene) -> float:
-    return tk.spread_in(_tint(scene, "yellow"), scene.rim)
+    return tk.spread_in(_yellow_and_pink(scene)[0], scene.rim)
 
 
 @tk.sign(
@@ -191,7 +197,7 @@ def uneven_tan_colour_at_edge(scene: tk.Scene) -> float:
     region="rim",
 )
 def uneven_pink_colour_at_edge(scene: tk.Scene) -> float:
-    return tk.spread_in(_tint(scene, "pink"), scene.rim)
+    return tk.spread_in(_yellow_and_pink(scene)[1], scene.rim)
 
 
 @tk.sign(
@@ -200,7 +206,11 @@ def uneven_pink_colour_at_edge(scene: tk.Scene) -> float:
     higher_in="melanoma|malignant",
 )
 def colour_variation_by_sector(scene: tk.Scene) -> float:
-    return _variation_by_sector(scene, _tint(scene, "yellow"))
+    centre_x, centre_y = tk.centroid(scene.lesion)
+    x, y = cv2.findNonZero(tk.as_bytes(scene.lesion)).reshape(-1, 2).T.astype(np.float32, order="C")
+    sector = ((np.arctan2(y - centre_y, x - centre_x) / np.pi + 1) * 3.9999).astype(int)
+    counts, sums = np.bincount(sector), np.bincount(sector, _yellow_and_pink(scene)[0][scene.lesion])
+    return float(np.std(sums[counts > 0] / counts[counts > 0]))
 
 
 @tk.sign(

@@ -1,5 +1,8 @@
 """How pigment is laid out within a lesion. Most signs read several depths of pigment, not one outline."""
 
+import math
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -7,6 +10,9 @@ from signsmith.programs import toolkit as tk
 
 TOPICS = ("melanoma", "melanocytic", "nevus", "naevus", "nevi", "mole", "pigmented", "skin", "dermoscopy")
 FINE, COARSE = 1.2, 3.0
+DEPTHS = (5, 25, 45, 65, 85)
+RING_AREAS = (np.arange(16) + 0.5) / 8
+MIRRORS = np.add.outer(np.arange(48), np.arange(48)).ravel() % 48  # for each pair of rays, the line that swaps them
 
 
 @tk.shared
@@ -15,25 +21,35 @@ def _pigment(scene: tk.Scene, sigma: float) -> np.ndarray:
 
 
 @tk.shared
-def _deeper_than(scene: tk.Scene, sigma: float, percent: int) -> np.ndarray:
-    """Where, in or near the lesion, pigment is deeper than in this percentage of the lesion."""
+def _layers(scene: tk.Scene, sigma: float) -> list[np.ndarray]:
+    """For each of `DEPTHS`: where, in or near the lesion, pigment is deeper than in that percentage of the lesion."""
     pigment = _pigment(scene, sigma)
-    return scene.vicinity & (pigment >= tk.percentile_in(pigment, scene.lesion, percent))
+    ordered = np.sort(pigment[scene.lesion])
+    return [scene.vicinity & (pigment >= ordered[round((len(ordered) - 1) * depth / 100)]) for depth in DEPTHS]
 
 
 @tk.shared
-def _contour(scene: tk.Scene, sigma: float, percent: int) -> tuple[float, float, int]:
-    """The share of its convex hull that the area leaves empty, its edge's length over the hull's, and its outlines."""
-    area = _deeper_than(scene, sigma, percent)
-    outlines, _ = cv2.findContours(tk.as_bytes(area), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-    hull = cv2.convexHull(np.concatenate(outlines))
+def _outlines(scene: tk.Scene, sigma: float) -> list[Sequence[np.ndarray]]:
+    layers = _layers(scene, sigma)
+    return [cv2.findContours(tk.as_bytes(layer), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0] for layer in layers]
+
+
+@tk.shared
+def _hull(scene: tk.Scene, sigma: float, layer: int) -> tuple[float, float]:
+    """The share of its convex hull that a layer leaves empty, and the length round that hull."""
+    hull = cv2.convexHull(np.concatenate(_outlines(scene, sigma)[layer]))
     girth = cv2.arcLength(hull, True)
-    filled = np.count_nonzero(area) / (cv2.contourArea(hull) + girth / 2 + 1)
-    return 1 - float(filled), sum(cv2.arcLength(each, True) for each in outlines) / (girth + 1), len(outlines)
+    return 1 - int(np.count_nonzero(_layers(scene, sigma)[layer])) / (cv2.contourArea(hull) + girth / 2 + 1), girth
 
 
-def _over_depths(scene: tk.Scene, sigma: float, percents: tuple[int, ...], measure: int) -> float:
-    return sum(_contour(scene, sigma, percent)[measure] for percent in percents) / len(percents)
+@tk.shared
+def _inwards(scene: tk.Scene) -> tuple[np.ndarray, np.ndarray]:
+    """The x and y of a unit step from each pixel towards the lesion's centre."""
+    centre_x, centre_y = tk.centroid(scene.lesion)
+    x = centre_x - np.arange(scene.lesion.shape[1], dtype=np.float32)
+    y = centre_y - np.arange(scene.lesion.shape[0], dtype=np.float32)[:, None]
+    distance = np.sqrt(x * x + (y * y + 1e-6))
+    return x / distance, y / distance
 
 
 @tk.shared
@@ -41,10 +57,8 @@ def _slopes(scene: tk.Scene, sigma: float) -> tuple[np.ndarray, np.ndarray]:
     """How steeply pigment deepens at each pixel, and how much of that is towards the lesion's centre."""
     pigment = _pigment(scene, sigma)
     across, down = cv2.Sobel(pigment, cv2.CV_32F, 1, 0, scale=1 / 8), cv2.Sobel(pigment, cv2.CV_32F, 0, 1, scale=1 / 8)
-    centre_x, centre_y = tk.centroid(scene.lesion)
-    x = centre_x - np.arange(pigment.shape[1], dtype=np.float32)
-    y = centre_y - np.arange(pigment.shape[0], dtype=np.float32)[:, None]
-    return np.sqrt(across * across + down * down) + 1e-6, (across * x + down * y) / np.sqrt(x * x + y * y + 1e-6)
+    x, y = _inwards(scene)
+    return np.sqrt(across * across + down * down) + 1e-6, across * x + down * y
 
 
 def _disorder(scene: tk.Scene, region: np.ndarray) -> float:
@@ -64,31 +78,23 @@ def _darkest(scene: tk.Scene, percent: int = 60) -> np.ndarray:
     )
 
 
-def _offset(scene: tk.Scene, part: np.ndarray) -> float:
-    return float(np.hypot(*np.subtract(tk.centroid(part), tk.centroid(scene.lesion)))) / tk.radius(scene.lesion)
-
-
 def _centrality(scene: tk.Scene, part: np.ndarray) -> float:
     return tk.ratio(tk.mean_in(scene.depth, part), tk.mean_in(scene.depth, scene.lesion))
 
 
 @tk.shared
-def _gaps(scene: tk.Scene) -> np.ndarray:
-    """The pigment that it would take to fill every hollow narrower than a sixth of the picture."""
-    return cv2.morphologyEx(_pigment(scene, FINE), cv2.MORPH_BLACKHAT, np.ones((31, 31), np.uint8))
+def _pigment_centre(scene: tk.Scene) -> tuple[float, float]:
+    return tk.centroid(cv2.copyTo(scene.pigment, tk.as_bytes(scene.vicinity & (scene.pigment > 0))))
 
 
 def _best_mirror_mismatch(scene: tk.Scene, values: np.ndarray) -> tuple[float, float]:
     """Mean square of what the best of all mirror lines fails to match, and that of the values themselves."""
-    near = values * (scene.field & (scene.depth > -0.6))
-    centre = tk.centroid(np.maximum(scene.pigment, 0) * scene.vicinity)
-    rings = cv2.warpPolar(
-        near, (16, 48), centre, 1.4 * tk.radius(scene.lesion), cv2.INTER_LINEAR | cv2.WARP_FILL_OUTLIERS
-    )
-    rings = rings * np.sqrt((np.arange(16) + 0.5) / 8)  # outer rings cover more area
-    matches = np.fft.irfft((np.fft.rfft(rings, axis=0) ** 2).sum(axis=1)) / rings.size
-    power = float((rings * rings).mean())
-    return max(power - float(matches.max()), 0), power
+    near = cv2.copyTo(values, tk.as_bytes(scene.field & (scene.depth > -0.6)))
+    reach = 1.4 * tk.radius(scene.lesion)
+    rays = cv2.warpPolar(near, (16, 48), _pigment_centre(scene), reach, cv2.INTER_LINEAR | cv2.WARP_FILL_OUTLIERS)
+    products = (rays * RING_AREAS) @ rays.T / rays.size
+    power = float(products.trace())
+    return max(power - float(np.bincount(MIRRORS, products.ravel()).max()), 0), power
 
 
 @tk.sign(
@@ -101,7 +107,7 @@ def _best_mirror_mismatch(scene: tk.Scene, values: np.ndarray) -> tuple[float, f
     region="vicinity",
 )
 def irregular_pigment_shape(scene: tk.Scene) -> float:
-    return _over_depths(scene, FINE, (5, 25, 45, 65, 85), 0)
+    return sum(_hull(scene, FINE, layer)[0] for layer in range(len(DEPTHS))) / len(DEPTHS)
 
 
 @tk.sign(
@@ -114,7 +120,7 @@ def irregular_pigment_shape(scene: tk.Scene) -> float:
     region="vicinity",
 )
 def irregular_outer_border(scene: tk.Scene) -> float:
-    return _over_depths(scene, COARSE, (5, 25), 0)
+    return (_hull(scene, COARSE, 0)[0] + _hull(scene, COARSE, 1)[0]) / 2
 
 
 @tk.sign(
@@ -137,7 +143,9 @@ def irregular_dark_area_shape(scene: tk.Scene) -> float:
     region="vicinity",
 )
 def jagged_pigment_border(scene: tk.Scene) -> float:
-    return float(np.log2(max(_over_depths(scene, FINE, (5, 25, 45, 65, 85), 1), 0.25)))
+    lengths = [sum(cv2.arcLength(each, True) for each in outlines) for outlines in _outlines(scene, FINE)]
+    winding = sum(length / (_hull(scene, FINE, layer)[1] + 1) for layer, length in enumerate(lengths))
+    return math.log2(max(winding / len(DEPTHS), 0.25))
 
 
 @tk.sign(
@@ -149,7 +157,7 @@ def jagged_pigment_border(scene: tk.Scene) -> float:
     region="vicinity",
 )
 def patchy_pigment(scene: tk.Scene) -> float:
-    return float(np.log2(_over_depths(scene, COARSE, (5, 25, 45, 65, 85), 2)))
+    return math.log2(sum(map(len, _outlines(scene, COARSE))) / len(DEPTHS))
 
 
 @tk.sign(
@@ -220,7 +228,7 @@ def uneven_pigment_spread(scene: tk.Scene) -> float:
     region="vicinity",
 )
 def pigment_layer_asymmetry(scene: tk.Scene) -> float:
-    centres = [tk.centroid(_deeper_than(scene, COARSE, percent)) for percent in (5, 25, 45, 65, 85)]
+    centres = [tk.centroid(layer) for layer in _layers(scene, COARSE)]
     return float(np.sqrt(np.var(centres, axis=0).sum())) / tk.radius(scene.lesion)
 
 
@@ -230,7 +238,7 @@ def pigment_layer_asymmetry(scene: tk.Scene) -> float:
     higher_in="melanoma|malignant",
 )
 def dark_area_asymmetry(scene: tk.Scene) -> float:
-    return _offset(scene, _darkest(scene, 10))
+    return math.dist(tk.centroid(_darkest(scene, 10)), tk.centroid(scene.lesion)) / tk.radius(scene.lesion)
 
 
 @tk.sign(
@@ -265,7 +273,9 @@ def pale_areas_within(scene: tk.Scene) -> float:
     region="vicinity",
 )
 def uneven_pigment_gaps(scene: tk.Scene) -> float:
-    return tk.mean_in(_gaps(scene), scene.vicinity)
+    # The pigment that it would take to fill every hollow narrower than a sixth of the picture.
+    gaps = cv2.morphologyEx(_pigment(scene, FINE), cv2.MORPH_BLACKHAT, np.ones((31, 31), np.uint8))
+    return tk.mean_in(gaps, scene.vicinity)
 
 
 @tk.sign(
@@ -275,7 +285,7 @@ def uneven_pigment_gaps(scene: tk.Scene) -> float:
     region="vicinity",
 )
 def pigment_mirror_asymmetry(scene: tk.Scene) -> float:
-    return float(np.sqrt(tk.ratio(*_best_mirror_mismatch(scene, np.maximum(_pigment(scene, FINE), 0)))))
+    return float(np.sqrt(tk.ratio(*_best_mirror_mismatch(scene, _pigment(scene, FINE).clip(0, np.inf)))))
 
 
 @tk.sign(

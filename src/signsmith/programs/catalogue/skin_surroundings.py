@@ -1,5 +1,6 @@
 """The skin round a lesion, which shows the sun damage in which many skin cancers arise."""
 
+import cv2
 import numpy as np
 
 from signsmith.programs import toolkit as tk
@@ -13,19 +14,31 @@ def _clear_skin(scene: tk.Scene) -> np.ndarray:
     return far if np.count_nonzero(far) > 400 else scene.skin
 
 
+def _halved(values: np.ndarray) -> np.ndarray:
+    return cv2.resize(values, (values.shape[1] // 2, values.shape[0] // 2))
+
+
 @tk.shared
-def _smoothed(scene: tk.Scene, sigma: float) -> np.ndarray:
-    return tk.blur(scene.density, sigma, scene.field & ~scene.lesion)
+def _outside(scene: tk.Scene) -> np.ndarray:
+    """At half size, which holds all that smoothing leaves: the dark, red and yellow tints of the optical density
+    outside the lesion, and as a fourth channel the share of each pixel that lies outside."""
+    outside = tk.as_bytes(scene.field & ~scene.lesion)
+    red, green, blue = cv2.split(_halved(cv2.copyTo(scene.density, outside)))
+    return cv2.merge([blue, green - red, blue - green, _halved(outside.astype(np.float32))])
+
+
+@tk.shared
+def _smoothed(scene: tk.Scene, sigma: float) -> dict[str, np.ndarray]:
+    dark, red, yellow, share = cv2.split(tk.blur(_outside(scene), (sigma * sigma / 4 - 0.25) ** 0.5))
+    share += 1e-6
+    return {"dark": dark / share, "red": red / share, "yellow": yellow / share}
 
 
 @tk.shared
 def _mottling(scene: tk.Scene, tint: str, fine: bool = False) -> np.ndarray:
     """Spots and patches in optical density, with the lesion left out so that its edge does not count."""
     narrow, wide = (2, 4) if fine else (4, 10)
-    red, green, blue = (_smoothed(scene, narrow) - _smoothed(scene, wide)).transpose(2, 0, 1)
-    if tint == "dark":
-        return blue
-    return green - red if tint == "red" else blue - green
+    return cv2.resize(_smoothed(scene, narrow)[tint] - _smoothed(scene, wide)[tint], scene.lesion.shape[::-1])
 
 
 def _typical(scene: tk.Scene, tint: str) -> float:

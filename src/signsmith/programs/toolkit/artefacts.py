@@ -1,19 +1,27 @@
 """Hair, glare and ink: finding them, and painting over them. Sizes suit the scene's working size."""
 
+import math
+from collections.abc import Iterator
+
 import cv2
 import numpy as np
 
 from .colour import median_colour
-from .regions import as_bytes, grow
+from .regions import as_bytes, grow, label_parts
 from .texture import blur
 
 
-def _parts(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The label map, and by label the length of each part's diagonal (0 for the background) and its area."""
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(as_bytes(mask))
-    lengths = np.hypot(stats[:, cv2.CC_STAT_WIDTH], stats[:, cv2.CC_STAT_HEIGHT])
-    lengths[0] = 0
-    return np.asarray(labels, np.int32), lengths, stats[:, cv2.CC_STAT_AREA]
+def _strands(mask: np.ndarray, shortest: float, fullest: float) -> Iterator[np.ndarray]:
+    """Each part whose diagonal is at least `shortest`, and that fills under `fullest` of that length squared."""
+    contours, _ = cv2.findContours(as_bytes(mask), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    long = [(each, length) for each in contours if (length := math.hypot(*cv2.boundingRect(each)[2:])) >= shortest]
+    if long:
+        labels = label_parts(mask)[1]
+        for contour, length in long:
+            x, y = contour[0, 0]
+            part = labels == labels[y, x]
+            if np.count_nonzero(part) < fullest * length**2:
+                yield part
 
 
 def _strokes(length: int, directions: int) -> list[np.ndarray]:
@@ -36,10 +44,14 @@ def hair_mask(rgb: np.ndarray) -> np.ndarray:
     thin = as_bytes(cv2.subtract(around, red) > around // 32 + 3)
     straight = np.zeros_like(thin)
     for stroke in _STROKES:
-        straight |= cv2.morphologyEx(thin, cv2.MORPH_OPEN, stroke, borderValue=(0,))
+        fits = cv2.erode(thin, stroke, borderValue=(0,))
+        if cv2.hasNonZero(fits):
+            straight |= cv2.dilate(fits, stroke)
     # A strand at an angle between two strokes matches them only here and there, so join the matches along it.
-    labels, lengths, areas = _parts(thin & cv2.dilate(straight, np.ones((7, 7), np.uint8)))
-    return grow(((lengths >= 24) & (areas < 0.2 * lengths**2)).take(labels), 1)
+    hair = np.zeros(thin.shape, bool)
+    for strand in _strands(thin & cv2.dilate(straight, np.ones((7, 7), np.uint8)), 24, 0.2):
+        hair |= strand
+    return grow(hair, 1)
 
 
 def glare_mask(lab: np.ndarray) -> np.ndarray:
@@ -53,14 +65,15 @@ def ink_mask(lab: np.ndarray) -> np.ndarray:
     """Bool HxW: long blue or violet pen strokes in a CIELAB picture. Broad or central blue counts as pigment."""
     lightness, _, yellowness = median_colour(lab, np.ones(lab.shape[:2], bool))
     blue = (lab[..., 2] < min(yellowness - 9, 3)) & (lab[..., 0] < lightness - 5)
+    ink = np.zeros(blue.shape, bool)
     if np.count_nonzero(blue) < 40:
-        return np.zeros_like(blue)
-    labels, lengths, areas = _parts(blue)
+        return ink
     height, width = blue.shape
-    y, x = np.nonzero(blue)
-    central = np.bincount(labels[blue], np.hypot(x - width / 2, y - height / 2) < 0.15 * max(height, width))
-    stroke = (lengths > 30) & (areas < 0.16 * lengths**2) & (central < 0.2 * areas)
-    return grow(stroke.take(labels), 2)
+    for strand in _strands(blue, 30.01, 0.16):
+        y, x = np.nonzero(strand)
+        if np.mean(np.hypot(x - width / 2, y - height / 2) < 0.15 * max(height, width)) < 0.2:
+            ink |= strand
+    return grow(ink, 2)
 
 
 def paint_over(rgb: np.ndarray, mask: np.ndarray) -> np.ndarray:
@@ -70,11 +83,11 @@ def paint_over(rgb: np.ndarray, mask: np.ndarray) -> np.ndarray:
     for sigma in (1.5, 6, 24):
         if not hidden.any():
             break
-        known = cv2.merge([*cv2.split(painted), np.ones(hidden.shape, np.uint8)])
+        known = cv2.cvtColor(painted, cv2.COLOR_RGB2RGBA)  # the opaque fourth channel sums the weights
         sums = blur(cv2.copyTo(known, as_bytes(~hidden)), sigma).reshape(-1, 4)
         places = np.flatnonzero(hidden)
-        places = places[sums[places, 3] > 0.03]
+        places = places[sums[places, 3] > 0.03 * 255]
         near = sums.take(places, axis=0)
-        painted.reshape(-1, 3)[places] = np.rint(near[:, :3] / near[:, 3:]).clip(0, 255)
+        painted.reshape(-1, 3)[places] = np.rint(255 * near[:, :3] / near[:, 3:]).clip(0, 255)
         hidden.reshape(-1)[places] = False
     return painted

@@ -6,12 +6,19 @@ import numpy as np
 from .regions import ratio
 from .shape import outline
 
+_ACROSS = np.linspace(-1, 1, 17, dtype=np.float32)
+
+
+def _complex_outline(mask: np.ndarray, points: int) -> np.ndarray:
+    """`outline` as x + iy."""
+    return outline(mask, points).view(np.complex64).ravel()
+
 
 def radial_profile(mask: np.ndarray, points: int = 128) -> np.ndarray:
     """Float32 array of `points`: distance from the centre to each point round the outline, over its mean."""
-    path = outline(mask, points)
-    distance = np.hypot(*(path - path.mean(axis=0)).T)
-    return distance * np.float32(ratio(1, distance.mean()))
+    path = _complex_outline(mask, points)
+    distance = np.abs(path - path.sum() / points)
+    return distance * ratio(points, distance.sum())
 
 
 def notch_depths(mask: np.ndarray) -> np.ndarray:
@@ -29,9 +36,10 @@ def notch_depths(mask: np.ndarray) -> np.ndarray:
 def border_profiles(values: np.ndarray, mask: np.ndarray, reach: float, points: int = 64) -> np.ndarray:
     """Float32 `points`x17: HxW `values` along a line across the border at each point round the outline, from `reach`
     pixels inside (column 0) through the border (column 8) to `reach` pixels outside (column 16)."""
-    path = outline(mask, points)
-    tangent = np.roll(path, -2, axis=0) - np.roll(path, 2, axis=0)
-    outward = tangent[:, ::-1] * np.array([-1, 1], np.float32) / np.maximum(np.hypot(*tangent.T), 1e-6)[:, None]
-    places = path[:, None] + outward[:, None] * np.linspace(-reach, reach, 17, dtype=np.float32)[:, None]
+    path = _complex_outline(mask, points)
+    around = path.take(np.arange(-2, points + 2), mode="wrap")
+    tangent = around[4:] - around[:-4]
+    outward = tangent * (1j * float(reach) / np.maximum(np.abs(tangent), 1e-6))
+    places = (path[:, None] + outward[:, None] * _ACROSS).view(np.float32).reshape(points, -1, 2)
     source = np.ascontiguousarray(values, dtype=np.float32)
     return cv2.remap(source, places[..., 0], places[..., 1], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

@@ -9,6 +9,7 @@ from .colour import median_colour
 from .regions import sample_in
 
 REFERENCE_SKIN = (200, 160, 140)
+_STIFFNESS = np.diag([0.002, 0.002, 0.005, 0])  # keeps the bowl flat where the mask says nothing
 
 
 def match_colour(rgb: np.ndarray, mask: np.ndarray, target: tuple[int, int, int] = REFERENCE_SKIN) -> np.ndarray:
@@ -19,8 +20,14 @@ def match_colour(rgb: np.ndarray, mask: np.ndarray, target: tuple[int, int, int]
 
 @functools.lru_cache(maxsize=8)
 def _bowl_terms(height: int, width: int) -> np.ndarray:
+    """Float32 HxWx3: x, y and the squared distance from the centre, with the longer side running from -1 to 1."""
     y, x = (2 * np.indices((height, width)) - np.array([height - 1, width - 1])[:, None, None]) / max(height, width)
-    return np.dstack([np.ones_like(x), x, y, x * x + y * y]).astype(np.float32)
+    return np.dstack([x, y, x * x + y * y]).astype(np.float32)
+
+
+def _median(values: np.ndarray) -> np.ndarray:
+    middle = values.shape[-1] // 2
+    return np.partition(values, middle)[..., middle, None]
 
 
 def illumination(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
@@ -29,13 +36,14 @@ def illumination(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
     if not mask.any():
         return np.zeros(values.shape, np.float32)
     terms = _bowl_terms(*mask.shape)
-    known, design = (sample_in(each, mask, 600).astype(np.float64) for each in (values, terms))
-    stiffness = np.diag([0, 0.002, 0.002, 0.005])  # keeps the bowl flat where the mask says nothing
-    residual = known - np.sort(known, axis=0)[len(known) // 2]
+    known = sample_in(values, mask, 600).T.astype(np.float64, order="C")
+    design = np.ones((4, known.shape[1]))
+    design[:3] = sample_in(terms, mask, 600).T
+    expected = _median(known)
     for _ in range(3):
-        error = (residual * residual).sum(axis=1)
-        weights = 1 / (1 + error / (2 * np.sort(error)[len(error) // 2] + 1e-6)) ** 2
-        weighted = design.T * (weights / weights.sum())
-        fit = np.linalg.solve(weighted @ design + stiffness, weighted @ known)
-        residual = known - design @ fit
-    return (terms.reshape(-1, 4) @ fit.astype(np.float32)).reshape(values.shape)
+        error = np.square(known - expected).sum(axis=0)
+        weights = 1 / np.square(error + (2 * _median(error) + 1e-6))
+        weighted = design * (weights / weights.sum())
+        fit = cv2.solve(weighted @ design.T + _STIFFNESS, weighted @ known.T)[1].T
+        expected = fit @ design
+    return cv2.transform(terms, fit).reshape(values.shape)

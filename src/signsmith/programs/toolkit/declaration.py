@@ -19,7 +19,7 @@ def shared(function: Callable[..., Value]) -> Callable[..., Value]:
     @functools.wraps(function)
     def remembered(scene: Any, *arguments: Any, **options: Any) -> Value:
         memory = vars(scene).setdefault("_shared", {})
-        key = (function, arguments, tuple(sorted(options.items())))
+        key = (function, arguments, frozenset(options.items()) if options else None)
         if key not in memory:
             memory[key] = function(scene, *arguments, **options)
         return memory[key]

@@ -1,5 +1,7 @@
 """Masks, and statistics inside them. Every function accepts an empty mask and stays finite."""
 
+import functools
+
 import cv2
 import numpy as np
 
@@ -10,16 +12,21 @@ def as_bytes(mask: np.ndarray) -> np.ndarray:
 
 
 def _distance_inside(mask: np.ndarray) -> np.ndarray:
-    distance = cv2.distanceTransform(as_bytes(mask), cv2.DIST_L2, 5)
-    return np.minimum(distance, np.float32(sum(mask.shape)))  # OpenCV's answer for a full mask is huge
+    if mask.all():  # OpenCV's answer for a full mask is huge
+        return np.full(mask.shape, sum(mask.shape), np.float32)
+    return cv2.distanceTransform(as_bytes(mask), cv2.DIST_L2, 5)
+
+
+@functools.lru_cache(maxsize=32)
+def _disc(radius: float) -> np.ndarray:
+    reach = np.arange(-int(radius), int(radius) + 1)
+    return as_bytes(np.hypot(reach[:, None], reach) <= radius)
 
 
 def grow(mask: np.ndarray, pixels: float) -> np.ndarray:
     """Bool HxW: the mask and all within `pixels` of it. Negative `pixels` shrink it, perhaps to nothing."""
     if abs(pixels) <= 4:
-        reach = np.arange(-int(abs(pixels)), int(abs(pixels)) + 1)
-        disc = as_bytes(np.hypot(reach[:, None], reach) <= abs(pixels))
-        return (cv2.dilate if pixels > 0 else cv2.erode)(as_bytes(mask), disc) > 0
+        return (cv2.dilate if pixels > 0 else cv2.erode)(as_bytes(mask), _disc(abs(float(pixels)))) > 0
     if pixels > 0:
         return (_distance_inside(np.logical_not(mask)) <= pixels) & bool(mask.any())
     return (_distance_inside(mask) > -pixels) | bool(mask.all())
@@ -42,21 +49,26 @@ def label_parts(mask: np.ndarray) -> tuple[int, np.ndarray]:
     return count - 1, np.asarray(labels, np.int32)
 
 
+def _areas(labels: np.ndarray) -> np.ndarray:
+    """Pixels by label, from 1. Several times faster than OpenCV's statistics of parts."""
+    return np.bincount(labels[labels > 0])[1:]
+
+
 def largest_part(mask: np.ndarray) -> np.ndarray:
     """Bool HxW: the mask's largest 8-connected part."""
-    count, labels, stats, _ = cv2.connectedComponentsWithStats(as_bytes(mask))
-    return labels == 1 + np.argmax(stats[1:, cv2.CC_STAT_AREA]) if count > 1 else labels > 0
+    count, labels = label_parts(mask)
+    return labels == (1 + int(_areas(labels).argmax()) if count > 1 else 1)
 
 
 def part_areas(mask: np.ndarray, smallest: int = 1) -> np.ndarray:
     """Int array: the pixel count of each 8-connected part with at least `smallest` pixels, largest first."""
-    areas = cv2.connectedComponentsWithStats(as_bytes(mask))[2][1:, cv2.CC_STAT_AREA]
+    areas = _areas(label_parts(mask)[1])
     return np.sort(areas[areas >= smallest])[::-1]
 
 
 def sample_in(picture: np.ndarray, mask: np.ndarray, most: int = 2000) -> np.ndarray:
     """Float32 NxC: at most `most` evenly spaced pixels of an HxWxC picture inside the mask (C is 1 for an HxW map)."""
-    places = np.flatnonzero(mask)
+    places = mask.ravel().nonzero()[0]
     if picture.shape[:2] != mask.shape:
         raise ValueError(f"the mask is {mask.shape} but the picture is {picture.shape[:2]}")
     return picture.reshape(mask.size, -1).take(places[:: 1 + places.size // most], axis=0).astype(np.float32)
@@ -64,11 +76,10 @@ def sample_in(picture: np.ndarray, mask: np.ndarray, most: int = 2000) -> np.nda
 
 def centroid(weights: np.ndarray) -> tuple[float, float]:
     """The (x, y) centre in pixels of a mask or of non-negative HxW weights; the frame's centre if all are 0."""
-    columns, rows = weights.sum(axis=0, dtype=np.float32), weights.sum(axis=1, dtype=np.float32)
-    total = float(rows.sum())
-    if total <= 0:
-        return (len(columns) - 1) / 2, (len(rows) - 1) / 2
-    return float((columns * np.arange(len(columns))).sum()) / total, float((rows * np.arange(len(rows))).sum()) / total
+    moments = cv2.moments(as_bytes(weights) if weights.dtype == bool else weights.astype(np.float32, copy=False))
+    if moments["m00"] <= 0:
+        return (weights.shape[1] - 1) / 2, (weights.shape[0] - 1) / 2
+    return moments["m10"] / moments["m00"], moments["m01"] / moments["m00"]
 
 
 def ratio(numerator: float, denominator: float) -> float:
@@ -79,7 +90,7 @@ def ratio(numerator: float, denominator: float) -> float:
 def mean_in(values: np.ndarray, mask: np.ndarray) -> float:
     """Mean of HxW `values` inside the mask; of bool values, the share (0..1) that is true. 0 for an empty mask."""
     inside = values[np.asarray(mask, dtype=bool)]
-    return ratio(inside.sum(dtype=np.float64), inside.size)
+    return ratio(float(np.count_nonzero(inside) if inside.dtype == bool else np.add.reduce(inside, None)), inside.size)
 
 
 def spread_in(values: np.ndarray, mask: np.ndarray) -> float:
@@ -94,7 +105,8 @@ def percentile_in(values: np.ndarray, mask: np.ndarray, percent: float) -> float
     if not inside.size:
         return 0.0
     rank = round((inside.size - 1) * min(max(percent, 0), 100) / 100)
-    return float(np.partition(inside, rank)[rank])
+    inside.partition(rank)
+    return float(inside[rank])
 
 
 def correlation_in(first: np.ndarray, second: np.ndarray, mask: np.ndarray) -> float:
@@ -103,7 +115,7 @@ def correlation_in(first: np.ndarray, second: np.ndarray, mask: np.ndarray) -> f
     one, other = first[chosen].astype(np.float64), second[chosen].astype(np.float64)
     if one.size < 2:
         return 0.0
-    one -= one.mean()
-    other -= other.mean()
-    scale = np.sqrt((one * one).mean() * (other * other).mean())
-    return float((one * other).mean() / scale) if scale > 1e-8 else 0.0
+    one -= one.sum() / one.size
+    other -= other.sum() / one.size
+    scale = np.sqrt(np.vdot(one, one) * np.vdot(other, other))
+    return float(np.vdot(one, other) / scale) if scale > 1e-8 * one.size else 0.0

@@ -63,13 +63,13 @@ class Scene:
     @_layer
     def grey(self) -> np.ndarray:
         """Float32 HxW: lightness L*, 0 (black) to 100 (white)."""
-        return self.lab[..., 0].clip(0, 100)
+        return cv2.extractChannel(self.lab, 0).clip(0, 100)
 
     @functools.cached_property
     def is_greyscale(self) -> bool:
         """Whether the picture has next to no colour, as in a scan. Coloured annotations do not count."""
         red, green, blue = self.rgb[::4, ::4].astype(np.int16).transpose(2, 0, 1)
-        return bool(np.mean(np.abs(red - green) + np.abs(green - blue) > 6) < 0.05)
+        return bool(np.count_nonzero(np.abs(red - green) + np.abs(green - blue) > 6) < 0.05 * red.size)
 
     @_layer
     def field(self) -> np.ndarray:
@@ -97,7 +97,7 @@ class Scene:
         if self.is_greyscale:
             found = segment_scan(self.grey, self.field)
             return found if found.any() else central_part(found)
-        return segment_lesion(to_lab(self.clean), self.field)
+        return segment_lesion(to_lab(self.clean) if self.hair.any() or self.ink.any() else self.lab, self.field)
 
     @_layer
     def depth(self) -> np.ndarray:
@@ -147,7 +147,8 @@ class Scene:
         """Float32 HxWx3: optical density of `clean` in red, green and blue light, above that of the evenly lit `skin`.
         0 on skin with any camera; about 0.3 on a tan lesion, 1.5 on a black one; negative where paler than skin."""
         density = optical_density(self.clean)
-        return density - illumination(density, self.skin)
+        density -= illumination(density, self.skin)
+        return density
 
     @_layer
     def pigment(self) -> np.ndarray:

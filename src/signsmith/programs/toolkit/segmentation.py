@@ -1,11 +1,13 @@
 """Finding the lesion in a colour picture."""
 
+import functools
+
 import cv2
 import numpy as np
 
 from .constancy import illumination
 from .regions import as_bytes, fill_holes, grow, label_parts, percentile_in
-from .texture import blur
+from .texture import blur, shrunk
 
 FRINGE = 0.8  # of Otsu's threshold, which alone cuts off a lesion's pale fringe
 FAINTEST = 0.5  # Delta E below which nothing stands out
@@ -17,11 +19,12 @@ def otsu(values: np.ndarray, mask: np.ndarray) -> float:
     ordered = np.sort(values[np.asarray(mask, dtype=bool)], axis=None).astype(np.float64)
     if ordered.size < 2:
         return float(ordered.sum())
-    below = np.arange(1, ordered.size)
-    split = np.argmax(np.cumsum(ordered - ordered.mean())[:-1] ** 2 / (below * (ordered.size - below)))
+    below = np.arange(1.0, ordered.size)
+    split = (np.square((ordered[:-1] - ordered.sum() / ordered.size).cumsum()) / (below * below[::-1])).argmax()
     return float(ordered[split] + ordered[split + 1]) / 2
 
 
+@functools.lru_cache(maxsize=16)
 def _off_centre(shape: tuple[int, ...]) -> np.ndarray:
     """0 at the frame's centre and 1 at the middle of each side."""
     y, x = (((np.arange(side, dtype=np.float32) + 0.5) * 2 / side - 1) ** 2 for side in shape)
@@ -35,15 +38,18 @@ def central_part(mask: np.ndarray) -> np.ndarray:
     count, labels = label_parts(mask)
     if not count:
         return off_centre <= max(0.35, off_centre.min())
-    weights = np.bincount(labels.ravel(), np.exp(-5 * off_centre * off_centre).ravel())
-    return fill_holes(labels == 1 + np.argmax(weights[1:]))
+    if count == 1:
+        return fill_holes(mask)
+    inside = labels > 0
+    weights = np.bincount(labels[inside], np.exp(-5 * np.square(off_centre[inside])))
+    return fill_holes(labels == int(weights.argmax()))
 
 
 def _intruders(found: np.ndarray, seen: np.ndarray, off_centre: np.ndarray) -> np.ndarray:
     """Parts that come in from the field's edge and stay away from the centre: stickers, clothes, shadows."""
     count, labels = label_parts(found)
     edge = ~grow(seen, -2)
-    edge[[0, -1]] = edge[:, [0, -1]] = True
+    edge[0] = edge[-1] = edge[:, 0] = edge[:, -1] = True
     intrudes = np.bincount(labels[edge], minlength=count + 1) > 8
     intrudes[labels[off_centre < 0.2]] = intrudes[0] = False
     return grow(intrudes.take(labels), 3)
@@ -51,7 +57,7 @@ def _intruders(found: np.ndarray, seen: np.ndarray, off_centre: np.ndarray) -> n
 
 def _difference_from(lab: np.ndarray, outskirts: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """Colour difference in which tint counts most and paleness least, since shadow and shine change only lightness."""
-    light, red, yellow = cv2.split(blur((lab - illumination(lab, outskirts)) * seen[..., None], 1))
+    light, red, yellow = cv2.split(blur(cv2.copyTo(lab - illumination(lab, outskirts), as_bytes(seen)), 1))
     return np.sqrt(np.minimum(light, light / 2) ** 2 + 1.5 * red**2 + 2 * yellow**2)
 
 
@@ -64,11 +70,14 @@ def segment_lesion(lab: np.ndarray, field: np.ndarray) -> np.ndarray:
         return central_part(field)
     off_centre = _off_centre(seen.shape)
     outskirts = seen & (off_centre >= percentile_in(off_centre, seen, 70))
-    difference = _difference_from(cv2.resize(lab, size, interpolation=cv2.INTER_AREA), outskirts, seen)
+    difference = _difference_from(shrunk(lab, size), outskirts, seen)
     middle = seen & (off_centre < 1.1)
-    intruders = _intruders(difference > otsu(difference, middle), seen, off_centre)
-    difference[intruders] = 0
+    split = otsu(difference, middle)
+    intruders = _intruders(difference > split, seen, off_centre)
+    if intruders.any():
+        difference[intruders] = 0
+        split = otsu(difference, middle & ~intruders)
     peak = percentile_in(difference, off_centre < 0.5, 100)
-    level = max(FRINGE * otsu(difference, middle & ~intruders), PEAK * peak, FAINTEST)
+    level = max(FRINGE * split, PEAK * peak, FAINTEST)
     found = (cv2.resize(difference, (width, height)) > level) & field
     return central_part(grow(grow(found, -2), 3) & field)
