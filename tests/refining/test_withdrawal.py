@@ -1,12 +1,14 @@
+import shutil
+
 import pytest
 from support.clinics import channel
 from support.literature_server import LiteratureServer, Response, forbid_other_hosts
 from support.programs import ASYMMETRY, program, reply
 
-from signsmith import InputError, audit, load_model, refine, review
+from signsmith import InputError, SignsmithError, audit, load_model, refine, review
 from signsmith.evidence.document import Document, Section
 from signsmith.evidence.identifiers import file_id
-from signsmith.runs.refining.decisions import roll_back
+from signsmith.runs.refining.decisions import roll_back, status
 
 BORDER = "The border of a drawn melanoma is often irregular, with a ragged or notched edge, unlike that of a nevus."
 GROUNDED = {"evidence__ungrounded": "false", "refine__rounds": 0}
@@ -54,18 +56,36 @@ def test_a_retraction_withdraws_its_sign_though_the_model_gets_worse(clinic, pap
     assert audit(clinic.out).status == "passed"
 
 
-def test_a_retraction_is_told_even_when_the_cohort_cannot_be_read(clinic, papers, night):
-    settings = GROUNDED | {"evidence__literature": papers}
+@pytest.mark.parametrize("obstacle", ["cohort", "sandbox"])
+def test_a_night_that_cannot_refit_serves_no_retracted_sign(clinic, papers, night, obstacle):
+    settings, image = GROUNDED | {"evidence__literature": papers}, clinic.folder / clinic.rows[0][0]
     night(**settings)
     retract(papers / "shape.md")
-    (clinic.folder / clinic.rows[0][0]).write_text("not an image")
-    with pytest.raises(InputError, match="secret-1"):
-        night(**settings)
-    digest = (clinic.out / "digest.txt").read_text()
+    if obstacle == "cohort":
+        image.write_text("not an image")
+    for _ in range(2):
+        with pytest.raises(SignsmithError, match="secret-1" if obstacle == "cohort" else "Docker"):
+            night(**settings, **({"sandbox__kind": "docker"} if obstacle == "sandbox" else {}))
+        with pytest.raises(InputError):
+            load_model(clinic.out)
+    state, digest = status(clinic.out), (clinic.out / "digest.txt").read_text()
+    assert (state.suspended, state.last_night.model, state.last_night.alerts[-1].kind) == (True, None, "no_model")
     assert ("FAILED" in digest, "is retracted" in digest, "secret-" in digest) == (True, True, False)
-    assert [fault.name for fault in audit(clinic.out).faults] == ["evidence-failed"]
+    assert audit(clinic.out).status == "passed"
+
+    shutil.copy(clinic.out / state.champion.path, clinic.out / "model.signsmith")
+    assert [fault.name for fault in audit(clinic.out).faults] == ["model-swapped"]
     assert night(cohort__skip_unreadable="true", **settings).night == 2
-    assert signs(clinic) == ["border_irregularity"]
+    assert (signs(clinic), status(clinic.out).suspended) == (["border_irregularity"], False)
+    assert audit(clinic.out).status == "passed"
+
+
+def test_a_rejected_sign_is_not_served_while_the_literature_cannot_be_read(clinic, papers, night):
+    night(**GROUNDED, evidence__literature=papers)
+    review(clinic.out, "asymmetry", accept=False, reason="It reads the lamp.", reviewer="ada")
+    with pytest.raises(SignsmithError, match="--literature"):
+        night(**GROUNDED)
+    assert not (clinic.out / "model.signsmith").exists()
 
 
 def test_a_missing_file_is_told_once_and_withdraws_nothing(clinic, papers, night):

@@ -76,7 +76,7 @@ def rollback(folder: Folder, by: Person = None, as_json: options.Json = False) -
 def _lines(result: "Status") -> Iterator[str]:
     from signsmith.runs.refining.digest import REASONS, test_in_words
 
-    yield "Champions, the last of which reigns:"
+    yield f"Champions, the last of which {'is suspended' if result.suspended else 'reigns'}:"
     for change in result.champions:
         person = f" ({change['by']})" if "by" in change else ""
         yield f"  {change['time']}  {change['model'] or 'none'}: {REASONS[change['reason']]}{person}"

@@ -100,8 +100,8 @@ def _succession_faults(entries: list[Entry]) -> Iterator[Fault]:
 
 
 def _check_models(history: History, archives: dict[str, Path], live: "LiveSources | None", faults: list[Fault]) -> int:
-    """Only the champion's sources must still stand today. Returns the number of quotes checked."""
-    champion, deployed, quotes = history.champion, model_path(history.folder), 0
+    """Only the deployed model's sources must still stand today. Returns the number of quotes checked."""
+    champion, deployed, quotes = history.deployed, model_path(history.folder), 0
     if _digest(deployed) != (champion.sha256 if champion else None):
         faults.append(Fault(name="model-swapped", detail=f"{deployed.name} is not the champion that the ledger names"))
     retracted = {each["source"] for each in history.all("retraction")}

@@ -15,6 +15,7 @@ from signsmith.storage import Record
 
 class Status(Record):
     champion: Contender | None
+    suspended: bool  # the champion holds a withdrawn sign, so no model is served
     waiting: Contender | None
     waiting_test: Test | None
     champions: list[dict[str, Any]]  # every change, oldest first
@@ -34,6 +35,7 @@ def status(folder: Path | str) -> Status:
         )
     return Status(
         champion=history.champion,
+        suspended=history.is_suspended,
         waiting=history.waiting,
         waiting_test=test_on(history, history.last("waiting")["night"]) if history.waiting else None,
         champions=[{"time": each.time, **each.data} for each in entries if each.kind == "champion"],

@@ -115,7 +115,7 @@ def night_result(
         notes=notes,
         spent=spent,
         spent_this_month=month,
-        model=model_path(history.folder) if history.champion else None,
+        model=model_path(history.folder) if history.deployed else None,
         digest=history.folder / FILE_NAME,
     )
 
@@ -127,7 +127,8 @@ def digest_lines(result: NightResult) -> Iterator[str]:
     yield from (f"ALERT ({alert.kind.replace('_', ' ')}): {alert.text}" for alert in result.alerts)
     if champion and result.champion_because:
         about = f"{counted(champion.signs, 'sign')}, from night {champion.night}; {REASONS[result.champion_because]}"
-        yield f"{'New champion' if result.champion_changed else 'Champion'}: {about}."
+        title = "Suspended champion" if not result.model else "New champion" if result.champion_changed else "Champion"
+        yield f"{title}: {about}."
     yield (
         f"Images: {images.new:,} new, {images.removed:,} removed, {images.relabelled:,} relabelled; "
         f"{images.development:,} for development, {images.held_back:,} held back, {images.testable:,} of them testable."

@@ -66,6 +66,16 @@ class History:
         return self.contenders.get(self.last("champion").get("model", ""))
 
     @property
+    def deployed(self) -> Contender | None:
+        """The champion, unless it is suspended: it holds a withdrawn sign, and has yet to be refitted without it."""
+        changes = [each.kind for each in self.entries if each.kind in ("champion", "suspended")]
+        return None if changes[-1:] == ["suspended"] else self.champion
+
+    @property
+    def is_suspended(self) -> bool:
+        return self.deployed != self.champion
+
+    @property
     def waiting(self) -> Contender | None:
         """The challenger that won, and that a person has yet to approve or decline."""
         path = self.last("waiting").get("model", "")
@@ -146,10 +156,16 @@ class Journal(History):
         self.record("champion", {"model": contender.path if contender else "", "reason": reason, **details})
         self.deploy()
 
+    def suspend(self, night: int) -> None:
+        """Take the champion out of service until there is another."""
+        if champion := self.deployed:
+            self.record("suspended", {"night": night, "model": champion.path})
+            self.deploy()
+
     def deploy(self) -> None:
-        """Make `model.signsmith` the champion, in one step."""
+        """Make `model.signsmith` the champion in one step, or remove it if none may serve."""
         deployed = model_path(self.folder)
-        if (champion := self.champion) is None:
+        if (champion := self.deployed) is None:
             deployed.unlink(missing_ok=True)
         elif not deployed.exists() or sha256(deployed.read_bytes()) != champion.sha256:
             write_atomically(deployed, self._verified(champion).read_bytes())

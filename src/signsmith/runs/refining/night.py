@@ -22,6 +22,7 @@ from signsmith.runs.study import Study
 from signsmith.storage import write_atomically
 
 UNFINISHED = "The night did not reach its end. The command's own output names the cause, and running it again resumes."
+SUSPENDED = "No model is served until a night can refit the champion without its withdrawn signs."
 
 
 def refine(
@@ -84,6 +85,8 @@ class _Night:
 
     def break_off(self, status: NightStatus) -> NightResult:
         """The error's own text stays out of the ledger and the digest, since it may name a patient's file."""
+        if self._journal.is_suspended:
+            self._journal.alert(self.number, "no_model", SUSPENDED)
         result = self._report([UNFINISHED], status)
         self._journal.record("night_broken_off", self._head() | {"status": status, "notes": [UNFINISHED]})
         return result

@@ -50,7 +50,7 @@ class Work:
         self.summary["stamp"] = sha256(canonical_json([intake.stamp, self._recipe, study.refine.model_dump()]))
         is_changed, champion = self.summary["stamp"] != self._before.get("stamp"), journal.champion
         is_under_way = bool(journal.last("intake", self._night))
-        if champion and not (is_changed or is_under_way or self._is_barred(champion) or self._search_is_due(False)):
+        if champion and not (is_changed or is_under_way or journal.is_suspended or self._search_is_due(False)):
             self.notes.append("No image or label has changed, so nothing was measured or fitted.")
         else:
             cohort, self._roster = take_in(study, journal, self._night, intake, self._progress)
@@ -72,7 +72,7 @@ class Work:
         journal, before = self._journal, self._journal.champion
         if before:
             self._look_for_drift(before)
-            if self._is_barred(before):
+            if journal.is_suspended:
                 self._withdraw(before)
         latest = journal.latest
         if not latest or latest.night != self._night or self._is_barred(latest):
@@ -89,19 +89,25 @@ class Work:
             self.summary["searched"] = self._search_inputs()
 
     def _check_evidence(self) -> None:
-        """First of all, so that a person hears of a retraction even if the rest of the night fails."""
-        journal, night = self._journal, self._night
+        """First of all, so that a retraction takes effect even if the rest of the night fails or is killed."""
+        journal = self._journal
         models = [journal.load(each) for each in journal.in_use]
         classes = models[0].manifest.classes if models else ()
         is_cited = any(each.verdict for model in models for each in retained_signs(model))
-        if is_cited and (library := open_library(self._study, Gateway(self._ledger, self._study.network), classes)):
-            self.summary["unchecked"] = unchecked = check_sources(journal, night, library, models)
-            if unchecked:
-                self.notes.append(
-                    f"{counted(unchecked, 'source')} could not be checked tonight. No sign goes for that."
-                )
-        self._barred = Barred(journal, self._study.task, classes)
-        held = retained_signs(journal.load(journal.champion)) if journal.champion else ()
+        try:
+            if is_cited and (library := open_library(self._study, Gateway(self._ledger, self._study.network), classes)):
+                self.summary["unchecked"] = check_sources(journal, self._night, library, models)
+        finally:  # reviews and earlier retractions count even when the literature cannot be read
+            self._barred = Barred(journal, self._study.task, classes)
+            self._set_barred_models_aside()
+        if unchecked := self.summary["unchecked"]:
+            self.notes.append(f"{counted(unchecked, 'source')} could not be checked tonight. No sign goes for that.")
+
+    def _set_barred_models_aside(self) -> None:
+        journal, night = self._journal, self._night
+        if (champion := journal.champion) and self._is_barred(champion):
+            journal.suspend(night)
+        held = retained_signs(journal.load(champion)) if champion else ()
         if lost := [each.sign.name for each in held if self._barred.is_retracted(each)]:
             journal.alert(night, "retraction", f"To be withdrawn with their source: {first_few(lost)}.")
         if lost := [each.sign.name for each in held if self._barred.is_rejected(each)]:
