@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import rankdata
 
 from signsmith.boundary.feedback import SMALLEST_CLASS
 
@@ -20,12 +19,18 @@ class SignStatistics:
     differs_by_site: np.ndarray  # it separates a class at one site and not, or the other way, at another
 
 
+def _ranks(x: np.ndarray) -> np.ndarray:
+    from scipy.stats import rankdata
+
+    return rankdata(x, axis=0).astype(float)
+
+
 def _against_the_rest(x: np.ndarray, kinds: np.ndarray, count: int, least: int) -> tuple[np.ndarray, np.ndarray]:
     """AUROCs shaped (signs, kinds), NaN where a side has fewer than `least` images, and their variances by kind."""
     members = kinds[:, None] == np.arange(count)
     inside = members.sum(0)
     pairs = np.where(np.minimum(inside, len(x) - inside) >= least, inside * (len(x) - inside), np.nan)
-    return (rankdata(x, axis=0).T @ members - inside * (inside + 1) / 2) / pairs, (len(x) + 1) / (12 * pairs)
+    return (_ranks(x).T @ members - inside * (inside + 1) / 2) / pairs, (len(x) + 1) / (12 * pairs)
 
 
 def describe(x: np.ndarray, labels: np.ndarray, sites: np.ndarray, classes: int) -> SignStatistics:
@@ -53,6 +58,6 @@ def describe(x: np.ndarray, labels: np.ndarray, sites: np.ndarray, classes: int)
 
 def rank_agreement(x: np.ndarray) -> np.ndarray:
     """The size of Spearman's correlation between each two signs."""
-    ranks = rankdata(x, axis=0) - (len(x) + 1) / 2
+    ranks = _ranks(x) - (len(x) + 1) / 2
     ranks /= np.maximum(np.linalg.norm(ranks, axis=0), 1e-12)
     return np.abs(ranks.T @ ranks)

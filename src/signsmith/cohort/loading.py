@@ -1,17 +1,16 @@
 """From a folder, a table, an archive or arrays to a cohort."""
 
-import os
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+import json
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
+from signsmith.cache import Cache
 from signsmith.cohort.cohort import Cohort
+from signsmith.cohort.decoding import read_into
 from signsmith.cohort.duplicates import connect, find_duplicates
 from signsmith.cohort.folders import list_folders
-from signsmith.cohort.images import image_from_array, read_image
 from signsmith.cohort.listing import Listing, Source
 from signsmith.cohort.medmnist import list_archive
 from signsmith.cohort.pixels import PixelStore
@@ -24,12 +23,14 @@ from signsmith.progress import Progress, silent
 
 MAX_CLASSES = 100
 MAX_SITES = 200
-_BATCH = 64
 
 
-def load_cohort(settings: CohortSettings, progress: Progress = silent) -> Cohort:
-    """Read every image, and group patients and duplicates. Any number and size of classes is accepted."""
-    return read_listed(list_cohort(settings), settings, progress)
+def load_cohort(settings: CohortSettings, progress: Progress = silent, known: Cache | None = None) -> Cohort:
+    """Read every image, and group patients and duplicates. Any number and size of classes is accepted.
+
+    Files that are `known` are decoded only when their pixels are asked for.
+    """
+    return read_listed(list_cohort(settings), settings, progress, known)
 
 
 def list_cohort(settings: CohortSettings) -> Listing:
@@ -45,9 +46,11 @@ def list_cohort(settings: CohortSettings) -> Listing:
     return listing
 
 
-def read_listed(listing: Listing, settings: CohortSettings, progress: Progress) -> Cohort:
+def read_listed(listing: Listing, settings: CohortSettings, progress: Progress, known: Cache | None = None) -> Cohort:
     advice = "Mend or remove them, set `images` to the folder that holds them, or set skip_unreadable = true."
-    return _assemble(listing, settings.positive, progress, None if settings.skip_unreadable else advice)
+    return _assemble(
+        listing, settings.positive, progress, None if settings.skip_unreadable else advice, known or Cache()
+    )
 
 
 def cohort_from_arrays(
@@ -73,7 +76,7 @@ def cohort_from_arrays(
 
     names = [str(source) if isinstance(source, Path) else f"image {index}" for index, source in enumerate(sources)]
     listing = Listing(names, sources, column(labels, "labels"), column(sites, "sites"), column(patients, "patients"))
-    return _assemble(listing, None if positive is None else str(positive), silent, "Mend or remove them.")
+    return _assemble(listing, None if positive is None else str(positive), silent, "Mend or remove them.", Cache())
 
 
 def _list(settings: CohortSettings) -> Listing:
@@ -90,31 +93,13 @@ def _list(settings: CohortSettings) -> Listing:
     return list_folders(path) if path.is_dir() else list_archive(path)
 
 
-def _decode(source: Source) -> np.ndarray | InputError:
-    if isinstance(source, InputError):
-        return source
-    try:
-        return read_image(source) if isinstance(source, Path) else image_from_array(source)
-    except InputError as error:
-        return InputError(str(error))  # without the traceback, which holds the half-decoded image
-
-
-def decoded(sources: Iterable[Source]) -> Iterator[np.ndarray | InputError]:
-    """In order, and in batches so that decoding never runs far ahead of the disk."""
-    remaining = iter(sources)
-    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
-        while batch := list(islice(remaining, _BATCH)):
-            yield from pool.map(_decode, batch)
-
-
-def _read_pixels(listing: Listing, advice: str | None) -> tuple[PixelStore, list[int]]:
+def _read_pixels(listing: Listing, advice: str | None, known: Cache) -> tuple[PixelStore, list[int]]:
     """The readable images and their rows. With advice to give, an unreadable image is an error."""
     pixels, kept, faults = PixelStore(), [], []
-    for row, image in enumerate(decoded(listing.sources)):
-        if isinstance(image, InputError):
-            faults.append(str(image) if listing.names[row] in str(image) else f"{listing.names[row]}: {image}")
+    for row, fault in enumerate(read_into(pixels, listing.sources, known)):
+        if fault:
+            faults.append(str(fault) if listing.names[row] in str(fault) else f"{listing.names[row]}: {fault}")
         else:
-            pixels.add(image)
             kept.append(row)
     if faults and (advice or not kept):
         lead = f"Cannot read {len(faults):,} of {counted(len(listing.names), 'image')}:"
@@ -133,7 +118,7 @@ def _coded(values: list[str]) -> tuple[tuple[str, ...], np.ndarray]:
     return tuple(names), np.array([codes[value] for value in values], dtype=int)
 
 
-def _assemble(listing: Listing, positive: str | None, progress: Progress, advice: str | None) -> Cohort:
+def _assemble(listing: Listing, positive: str | None, progress: Progress, advice: str | None, known: Cache) -> Cohort:
     spelled = merge_spellings(listing.labels)
     spelled_sites = merge_spellings(listing.sites)
     # Mistakes in the settings fail before the slow part.
@@ -147,7 +132,7 @@ def _assemble(listing: Listing, positive: str | None, progress: Progress, advice
     if respelled := sum(tidy(old) != new for old, new in zip(listing.labels, spelled, strict=True)):
         listing.notes.append(f"Merged {counted(respelled, 'label')} into a class spelled with other case or spacing.")
     progress(f"Reading {counted(len(listing.names), 'image')}")
-    pixels, kept = _read_pixels(listing, advice)
+    pixels, kept = _read_pixels(listing, advice, known)
 
     def readable(column: list[str]) -> list[str]:
         return [column[row] for row in kept] if column else []
@@ -159,7 +144,10 @@ def _assemble(listing: Listing, positive: str | None, progress: Progress, advice
     if any(patients) and "" in patients:
         listing.notes.append(f"No patient id for {counted(patients.count(''), 'image')}; each counts as a patient.")
     progress("Looking for duplicates")
-    duplicates = find_duplicates(pixels)
+    sets = known.one(
+        ["duplicates", pixels.digests], lambda: json.dumps(find_duplicates(pixels), default=np.ndarray.tolist).encode()
+    )
+    duplicates = list(map(np.array, json.loads(sets)))
     _note_duplicates(listing, duplicates, names, [classes[label] for label in labels])
     first_row: dict[str, int] = {}
     links = [(first_row.setdefault(patient, row), row) for row, patient in enumerate(patients) if patient]

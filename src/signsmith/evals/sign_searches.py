@@ -12,6 +12,7 @@ import numpy as np
 import signsmith
 from signsmith.boundary.ledger import Ledger
 from signsmith.boundary.signature import FILE_NAME as SIGNATURE
+from signsmith.cache import Cache
 from signsmith.cohort.cohort import Cohort
 from signsmith.cohort.splits import Fold
 from signsmith.evals.arms import Unit
@@ -120,7 +121,7 @@ class SignSearches:
         cohort, sandbox = shifted(self.cohort, shift), self._lab.sandbox
         if shift != PLAIN and shift not in self._shifted:
             cache = self._ledger.folder / PRIVATE / f"measurements-{shift}.sqlite"
-            self._shifted[shift] = Lab(cohort, sandbox, cache).measurements
+            self._shifted[shift] = Measurements(cohort, sandbox, Cache(cache))  # apart from all other caches
         try:
             return self._shifted.get(shift, self._lab.measurements).read(model.signs, rows).values
         except ProgramFault:

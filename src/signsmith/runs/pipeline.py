@@ -13,6 +13,7 @@ from signsmith.boundary.signature import FILE_NAME as SIGNATURE
 from signsmith.boundary.signature import anchor_path, sign_head
 from signsmith.classifiers.held_out import Part, score
 from signsmith.cohort.cohort import Cohort
+from signsmith.cohort.decoding import known_files
 from signsmith.cohort.loading import load_cohort
 from signsmith.cohort.splits import Fold, FoldPlan, plan_folds
 from signsmith.cohort.summary import summarise
@@ -37,7 +38,7 @@ from signsmith.storage import sha256, write_atomically
 
 def run(study: Study, out: Path | str, progress: Progress = silent, stop: threading.Event | None = None) -> RunResult:
     """Run `study` in the folder `out`, or resume it there. Setting `stop` ends it with RunFailure, resumably."""
-    out, cohort = Path(out).absolute(), load_cohort(study.cohort, progress)
+    out, cohort = Path(out).absolute(), load_cohort(study.cohort, progress, known_files())
     plan = plan_folds(cohort, study.seed)
     with (
         open_sandbox(study) as sandbox,

@@ -17,6 +17,7 @@ from signsmith.programs.contract import Sign
 from signsmith.storage import canonical_json, home_folder, require_version, sha256
 
 FORMAT_VERSION = 1
+EARLIER_CACHES = 8
 SCHEMA = """
     CREATE TABLE IF NOT EXISTS members (images TEXT, image TEXT, PRIMARY KEY (images, image)) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS events (kind TEXT, name TEXT, images TEXT, amount INTEGER, PRIMARY KEY (kind, name));
@@ -94,7 +95,7 @@ def overlap(kind: Kind, name: str, digests: Iterable[str]) -> int:
     return sum(concerned(kind, name, digests))
 
 
-def exchange_caches(own: Path, digests: Iterable[str], most: int) -> list[Path]:
+def exchange_caches(own: Path, digests: Iterable[str]) -> list[Path]:
     """Record a cache of these images, and return the latest others that share one with it and still exist."""
     query = """
         SELECT name FROM events WHERE kind = 'cache' AND name != ? AND images IN (
@@ -105,7 +106,7 @@ def exchange_caches(own: Path, digests: Iterable[str], most: int) -> list[Path]:
         images, name = _image_set(database, digests), os.fsencode(own)
         database.execute("INSERT OR REPLACE INTO events VALUES ('cache', ?, ?, 0)", (name, images))
         others = [Path(os.fsdecode(other)) for (other,) in database.execute(query, (name, images))]
-    return list(islice(filter(os.path.isfile, others), most))
+    return list(islice(filter(os.path.isfile, others), EARLIER_CACHES))
 
 
 def _scope(task: str, classes: Sequence[str]) -> tuple[str, str]:

@@ -1,6 +1,5 @@
 """The one interface to generated code: a pool of warm sandboxes."""
 
-import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +9,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from signsmith.boundary.feedback import ERROR_TYPES, NOT_FINITE
+from signsmith.cores import usable_cores
 from signsmith.errors import RunFailure
 from signsmith.programs.contract import Sign
 from signsmith.programs.linking import toolkit_sources
@@ -42,7 +42,7 @@ class Readings:
 
 
 def default_workers() -> int:
-    return min(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1, MAX_WORKERS)
+    return min(usable_cores(), MAX_WORKERS)
 
 
 def open_backend(kind: SandboxKind, memory_mb: int | None, profile: Profile) -> Backend:

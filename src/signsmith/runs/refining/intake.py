@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from signsmith.cohort.cohort import Cohort
+from signsmith.cohort.decoding import decoded
 from signsmith.cohort.listing import Source
-from signsmith.cohort.loading import decoded, list_cohort, read_listed
+from signsmith.cohort.loading import list_cohort, read_listed
 from signsmith.cohort.settings import CohortSettings
 from signsmith.progress import Progress
 from signsmith.storage import canonical_json, sha256

@@ -1,7 +1,10 @@
 """The private page that shows, for each sign, its lowest and highest images with the measured region outlined."""
 
 import base64
+import json
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -13,7 +16,7 @@ from signsmith.runs.report.account import GALLERY
 from signsmith.runs.report.pages import templates
 from signsmith.runs.search.lab import Lab
 from signsmith.sandbox.worker import ProgramFault
-from signsmith.storage import write_atomically
+from signsmith.storage import canonical_json, sha256, write_atomically
 
 AT_EACH_END = 3
 
@@ -47,20 +50,8 @@ def write_gallery(run: Path, lab: Lab, model: Model) -> None:
         order[~np.isnan(column[order])] for column, order in zip(values.T, values.argsort(0, "stable").T, strict=True)
     ]
     extremes = [[*order[:AT_EACH_END], *order[-AT_EACH_END:]] for order in ranked]
-    # Most signs share a region, so one of them outlines it for all.
-    sharing: dict[str, list[int]] = {}
-    for index, sign in enumerate(signs):
-        if sign.region:
-            sharing.setdefault(region_of(sign), []).append(index)
-    outlines: dict[tuple[int, int], str] = {}
-    for members in sharing.values():
-        rows = sorted({row for index in members for row in extremes[index]}, key=cohort.digests.__getitem__)
-        try:
-            masks = lab.sandbox.outline([signs[members[0]]], rows, cohort.pixels.__getitem__)[:, 0]
-        except ProgramFault:
-            continue
-        paths = dict(zip(rows, map(outline_path, masks), strict=True))
-        outlines |= {(index, row): paths[row] for index in members for row in extremes[index]}
+    pictures = _pictures(lab, signs, sorted({row for rows in extremes for row in rows}, key=cohort.digests.__getitem__))
+    regions = list(map(region_of, signs))
     shown = [
         {
             "retained": retained,
@@ -70,22 +61,40 @@ def write_gallery(run: Path, lab: Lab, model: Model) -> None:
                     "name": cohort.names[row],
                     "label": cohort.classes[cohort.labels[row]],
                     "value": f"{values[row, index]:.3g}",
-                    "outline": outlines.get((index, row), ""),
+                    "outline": pictures[row]["outlines"].get(regions[index], ""),
                 }
                 for row in extremes[index]
             ],
         }
         for index, retained in enumerate(model.manifest.signs)
     ]
-    pictured = {row for rows in extremes for row in rows}
     page = (
         templates()
         .get_template("gallery.html")
         .render(
             identity={"task": model.manifest.task, **model.manifest.model_dump(include={"ungrounded", "author"})},
             signs=sorted(shown, key=lambda each: -each["retained"].importance),
-            pictures={row: thumbnail(cohort.pixels[row]) for row in pictured},
-            aspects={row: round(cohort.pixels.shapes[row][1] / cohort.pixels.shapes[row][0], 2) for row in pictured},
+            pictures={row: picture["thumbnail"] for row, picture in pictures.items()},
+            aspects={row: round(cohort.pixels.shapes[row][1] / cohort.pixels.shapes[row][0], 2) for row in pictures},
         )
     )
     write_atomically(run / GALLERY, page)
+
+
+def _pictures(lab: Lab, signs: Sequence[Sign], rows: list[int]) -> dict[int, dict[str, Any]]:
+    """Each row's thumbnail, and its outlines by region. Most signs share a region, so one outlines it for all."""
+    outliners, pixels = {region_of(sign): sign for sign in signs if sign.region}, lab.cohort.pixels
+
+    def draw(places: list[int]) -> Iterator[bytes]:
+        wanted = [rows[place] for place in places]
+        try:
+            masks = lab.sandbox.outline(list(outliners.values()), wanted, pixels.__getitem__) if outliners else None
+        except ProgramFault:
+            masks = None
+        for number, row in enumerate(wanted):
+            paths = {} if masks is None else dict(zip(outliners, map(outline_path, masks[number]), strict=True))
+            yield json.dumps({"thumbnail": thumbnail(pixels[row]), "outlines": paths}).encode()
+
+    how = sha256(canonical_json([lab.sandbox.conditions, [[region, sign.code] for region, sign in outliners.items()]]))
+    drawn = lab.cache.each([["picture", how, lab.cohort.digests[row]] for row in rows], draw)
+    return dict(zip(rows, map(json.loads, drawn), strict=True))

@@ -7,15 +7,15 @@ from typing import get_args
 import numpy as np
 
 from signsmith.boundary.feedback import ERROR_TYPES, MAX_LINE, SMALLEST_CLASS, Change, FailedSign, UnusableSign, rounded
+from signsmith.cache import Arrays
 from signsmith.classifiers.learner import Learner
 from signsmith.classifiers.recipe import Recipe
-from signsmith.classifiers.sign_statistics import describe
+from signsmith.classifiers.sign_statistics import SignStatistics, describe, rank_agreement
 from signsmith.classifiers.training import Table, Validation, fit_final, typical_and_spread, validate
 from signsmith.cohort.splits import inner_folds
 from signsmith.programs.contract import Sign
 from signsmith.programs.directions import direction
 from signsmith.runs.models.findings import Findings
-from signsmith.runs.search.cache import Arrays
 from signsmith.runs.search.lab import Lab
 from signsmith.runs.search.measurements import REPEAT
 from signsmith.sandbox.worker import ProgramFault
@@ -65,7 +65,7 @@ class Development:
         """The first images' values when just these signs share a process. Raises ProgramFault."""
         lab, probes = self.lab, list(self.rows[:PROBE_IMAGES])
         inputs = [lab.sandbox.conditions, [sign.digest for sign in signs], [lab.cohort.digests[row] for row in probes]]
-        return lab.cache.remembered(
+        return lab.cache.arrays(
             ["probed", inputs], lambda: {"x": lab.sandbox.measure(signs, probes, lab.cohort.pixels.__getitem__).values}
         )["x"]
 
@@ -94,9 +94,12 @@ class Development:
             self.lab.measurements.read(signs, self.rows).values, self.labels, self.sites, directions, self.splits
         )
 
-    def filled(self, signs: Sequence[Sign]) -> np.ndarray:
+    def alike(self, signs: Sequence[Sign], least: float) -> np.ndarray:
+        """For each two signs, whether the size of Spearman's correlation between them reaches `least`."""
         x = self.lab.measurements.read(signs, self.rows).values
-        return np.where(np.isnan(x), typical_and_spread(x)[0], x)
+        return self.lab.cache.arrays(["alike", x, least], lambda: {"pairs": rank_agreement(_filled(x)) >= least})[
+            "pairs"
+        ]
 
     def validation(self, signs: Sequence[Sign]) -> Validation:
         """A program that was only reworded is not fitted again."""
@@ -115,15 +118,18 @@ class Development:
     def _fitted(self, what: str, signs: Sequence[Sign], fit: Callable[[Table], Arrays]) -> Arrays:
         table = self.table(signs)
         inputs = [what, list(vars(table).values()), self.recipe.model_dump(), self.seed]
-        return self.lab.cache.remembered(inputs, lambda: fit(table))
+        return self.lab.cache.arrays(inputs, lambda: fit(table))
 
     def findings(self, signs: Sequence[Sign]) -> list[Findings]:
         """For signs with no defect. Raises ProgramFault."""
         x = self.lab.measurements.read(signs, self.rows).values
-        statistics, spread = (
-            describe(self.filled(signs), self.labels, self.sites, len(self.classes)),
-            typical_and_spread(x)[1],
+        statistics = SignStatistics(
+            **self.lab.cache.arrays(
+                ["statistics", x, self.labels, self.sites, len(self.classes)],
+                lambda: vars(describe(_filled(x), self.labels, self.sites, len(self.classes))),
+            )
         )
+        spread = typical_and_spread(x)[1]
         drift = {}
         for change in get_args(Change):
             changed = self.lab.measurements.read(signs, self.rows[:PROBE_IMAGES], change).values
@@ -148,6 +154,10 @@ class Development:
 def agree(first: np.ndarray, second: np.ndarray) -> bool:
     """The last digit may differ: NumPy sums in an order that depends on where an array lies in memory."""
     return np.allclose(first, second, rtol=3e-4, atol=1e-6, equal_nan=True)
+
+
+def _filled(x: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(x), typical_and_spread(x)[0], x) if np.isnan(x).any() else x
 
 
 def _two_places(value: float) -> float | None:

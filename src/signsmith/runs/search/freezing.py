@@ -12,7 +12,6 @@ import numpy as np
 from signsmith.agents.admission import Decision, read_admission
 from signsmith.boundary.feedback import SMALLEST_CLASS
 from signsmith.boundary.ledger import Entry
-from signsmith.classifiers.sign_statistics import rank_agreement
 from signsmith.runs.models.signs import MAX_MODEL_SIGNS, Manifest, Model, RetainedSign
 from signsmith.runs.search.development import PROBE_IMAGES, Development, agree
 from signsmith.runs.study import Study
@@ -105,10 +104,10 @@ def _pooled(data: Development, candidates: Sequence[Candidate]) -> list[Decision
     for decision in (each for candidate in candidates for each in candidate.decisions):
         first.setdefault(decision.sign.digest, decision)
     pool = list(first.values())
-    agreement = rank_agreement(data.filled([each.sign for each in pool]))
+    alike = data.alike([each.sign for each in pool], SAME_SIGN)
     kept: list[int] = []
     for index in range(len(pool)):
-        if not (agreement[index, kept] >= SAME_SIGN).any():
+        if not alike[index, kept].any():
             kept.append(index)
     return [pool[index] for index in kept[:MAX_MODEL_SIGNS]]
 

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+from signsmith.cache import Cache
 from signsmith.cohort.cohort import Cohort
 from signsmith.programs.toolkit import Scene
-from signsmith.runs.search.cache import Cache
+from signsmith.runs import registry
 from signsmith.runs.search.measurements import Measurements
 from signsmith.runs.search.rehearsal import Rehearsals
 from signsmith.sandbox.pool import Sandbox
@@ -14,7 +15,9 @@ IMAGES_TO_TELL_COLOUR = 5
 
 class Lab:
     def __init__(self, cohort: Cohort, sandbox: Sandbox, cache: Path | None = None) -> None:
-        self.cohort, self.sandbox, self.cache = cohort, sandbox, Cache(cache, cohort.digests)
+        """`cache` lies in a run's `private/`, so that deleting the run deletes every value. Later runs copy from it."""
+        self.cohort, self.sandbox = cohort, sandbox
+        self.cache = Cache(cache, registry.exchange_caches(cache.absolute(), cohort.digests) if cache else ())
         self.measurements = Measurements(cohort, sandbox, self.cache)
         self._rehearsals = {grey: Rehearsals(sandbox, self.cache, grey) for grey in (False, True)}
 

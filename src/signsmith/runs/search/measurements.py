@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from signsmith.cache import Arrays, Cache, key_of, packed, unpacked
 from signsmith.cohort.changes import CHANGES
 from signsmith.cohort.cohort import Cohort
 from signsmith.programs.contract import Sign
-from signsmith.runs.search.cache import Arrays, Cache, key_of
 from signsmith.sandbox.pool import Readings, Sandbox
 
 PLAIN = "plain"
@@ -31,7 +31,7 @@ class _Column:
         for name in PARTS:
             self.parts[name][rows[new]] = parts[name][new]
         self.done[rows] = True
-        return np.count_nonzero(new)
+        return int(new.sum())
 
 
 class Measurements:
@@ -86,7 +86,7 @@ class Measurements:
                         np.zeros(len(self._cohort), bool),
                     )
                     for stored, is_own in self._cache.find(column.key):
-                        if self._take(column, stored) and not is_own:
+                        if self._take(column, unpacked(stored)) and not is_own:
                             borrowed.append(column)
                         if column.done.all():
                             break
@@ -102,5 +102,6 @@ class Measurements:
         entries = {}
         for column in columns:
             rows = self._in_order[column.done[self._in_order]]
-            entries[column.key] = {"images": self._images[rows]} | {name: column.parts[name][rows] for name in PARTS}
+            parts = {name: column.parts[name][rows] for name in PARTS}
+            entries[column.key] = packed(parts | {"images": self._images[rows]})
         self._cache.put(entries, alone)

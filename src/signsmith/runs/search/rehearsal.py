@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from signsmith.cache import Cache
 from signsmith.programs.contract import Rehearsed, Sign
 from signsmith.programs.phantoms import PROPERTIES, SEEDS, Spot, draw, in_grey, known_answer_images
-from signsmith.runs.search.cache import Arrays, Cache
 from signsmith.sandbox.pool import Sandbox
 
 # In standard deviations of the sign over all the known-answer images.
@@ -27,17 +27,16 @@ class Rehearsals:
                 new = [sign for sign in signs if sign.digest not in self._known]
                 inputs = [["rehearsed", self._sandbox.conditions, self._grey, sign.digest] for sign in new]
                 found = self._cache.each(inputs, lambda places: self._rehearse([new[place] for place in places]))
-                for sign, arrays in zip(new, found, strict=True):
-                    self._known[sign.digest] = Rehearsed.model_validate_json(arrays["json"].tobytes())
+                for sign, content in zip(new, found, strict=True):
+                    self._known[sign.digest] = Rehearsed.model_validate_json(content)
         return [self._known[sign.digest] for sign in signs]
 
-    def _rehearse(self, signs: list[Sign]) -> Iterator[Arrays]:
+    def _rehearse(self, signs: list[Sign]) -> Iterator[bytes]:
         known_answers = known_answer_images(self._grey)
         measured, texts = self._sandbox.rehearse(signs, [*known_answers, *self._awkward_images()])
         for column, values in enumerate(measured.T):
             error = texts.get(column, "it returned NaN or infinity" if np.isnan(values).any() else "")
-            rehearsed = _responses(values[: len(known_answers)].astype(float), error)
-            yield {"json": np.frombuffer(rehearsed.model_dump_json().encode(), np.uint8)}
+            yield _responses(values[: len(known_answers)].astype(float), error).model_dump_json().encode()
 
     def _awkward_images(self) -> list[np.ndarray]:
         tiny, filling = draw(Spot(size=-0.5), 4, (150, 200)), draw(Spot(size=2.5, texture=0.6), 5, (512, 384))

@@ -10,7 +10,6 @@ from signsmith.agents.turns import Trial
 from signsmith.boundary.feedback import SMALLEST_CLASS, Feedback, MeasuredSign, rounded
 from signsmith.boundary.ledger import Ledger
 from signsmith.classifiers import scores
-from signsmith.classifiers.sign_statistics import rank_agreement
 from signsmith.classifiers.training import Validation
 from signsmith.programs.checks import InvalidProgram
 from signsmith.programs.contract import Sign
@@ -114,7 +113,7 @@ class Workbench:
             if sign:
                 first_place.setdefault(sign.digest, (place, sign))
         places, distinct = zip(*first_place.values(), strict=True)
-        alike = np.tril(rank_agreement(self._data.filled(distinct)) >= REPEATS, -1)
+        alike = np.tril(self._data.alike(distinct, REPEATS), -1)
         repeated = {sign.digest: places[row.argmax()] for sign, row in zip(distinct, alike, strict=True) if row.any()}
         return [repeated.get(sign.digest) for sign, usable in zip(signs, is_usable, strict=True) if usable]
 
