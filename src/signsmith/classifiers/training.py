@@ -1,5 +1,6 @@
 """Fits and validates learners on development data."""
 
+import importlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -54,6 +55,12 @@ class Validation:
     def balanced_accuracy(self) -> float:
         """The mean over sites."""
         return float(scores.mean_of_known(scores.recalls(self.by_site), 0)[self.confusion.any(1)].mean())
+
+
+def import_libraries() -> None:
+    """Fitting imports these when it needs them. That takes seconds, which can be spent while images are measured."""
+    for name in ("scipy.stats", "scipy.optimize", "sklearn.tree", "shap"):
+        importlib.import_module(name)
 
 
 def validate(table: Table, recipe: Recipe, seed: int) -> Validation:

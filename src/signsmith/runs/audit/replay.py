@@ -4,13 +4,12 @@ import json
 import tempfile
 from pathlib import Path
 
-from threadpoolctl import threadpool_limits
-
 from signsmith.boundary.ledger import Ledger
 from signsmith.classifiers.held_out import score
 from signsmith.cohort.loading import load_cohort
 from signsmith.cohort.settings import CohortSettings
 from signsmith.cohort.splits import plan_folds
+from signsmith.cores import working_in_threads
 from signsmith.errors import InputError
 from signsmith.progress import Progress, silent
 from signsmith.runs.audit.verification import audit
@@ -58,7 +57,7 @@ def replay(
         raise InputError(f"{study.cohort.path} is not the run's cohort: its images, labels or sites differ.")
     plan, models = plan_folds(data, study.seed), {}
     toolkit = load_signs(model_path(run, FINAL if FINAL in frozen else next(iter(frozen)))).toolkit
-    with Sandbox(sandbox, toolkit) as opened, tempfile.TemporaryDirectory() as scratch, threadpool_limits(1):
+    with Sandbox(sandbox, toolkit) as opened, tempfile.TemporaryDirectory() as scratch, working_in_threads():
         lab, ledger = Lab(data, opened), Ledger(Path(scratch))
         for name, rows in development_rows(data, plan).items():
             if name in frozen:

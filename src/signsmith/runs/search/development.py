@@ -1,6 +1,7 @@
 """One search's development data. Nothing here can reach a row outside it."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import get_args
 
@@ -11,7 +12,7 @@ from signsmith.cache import Arrays
 from signsmith.classifiers.learner import Learner
 from signsmith.classifiers.recipe import Recipe
 from signsmith.classifiers.sign_statistics import SignStatistics, describe, rank_agreement
-from signsmith.classifiers.training import Table, Validation, fit_final, typical_and_spread, validate
+from signsmith.classifiers.training import Table, Validation, fit_final, import_libraries, typical_and_spread, validate
 from signsmith.cohort.splits import inner_folds
 from signsmith.programs.contract import Sign
 from signsmith.programs.directions import direction
@@ -51,7 +52,8 @@ class Development:
                 alone.append((signs, measurements.read(signs, probes, REPEAT).values))
         if len(alone) < 2:
             return
-        with suppress(ProgramFault):
+        with suppress(ProgramFault), ThreadPoolExecutor(1) as meanwhile:
+            meanwhile.submit(import_libraries)
             together = self.probed([sign for signs, _ in alone for sign in signs])
             parts = np.hsplit(together, np.cumsum([len(signs) for signs, _ in alone])[:-1])
             if calm := [

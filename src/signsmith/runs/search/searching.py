@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from signsmith.agents.admission import Gate
 from signsmith.agents.catalogue_author import CatalogueAuthor
@@ -21,6 +20,7 @@ from signsmith.agents.turns import Author, Brief
 from signsmith.boundary.gateway import Gateway
 from signsmith.boundary.ledger import Ledger
 from signsmith.boundary.messages import ModelCall
+from signsmith.cores import working_in_threads
 from signsmith.errors import BudgetSpent, EvidenceLacking, RunFailure, WaitingForReply
 from signsmith.evidence.library import Library
 from signsmith.evidence.support.judge import Judge
@@ -106,7 +106,7 @@ class Searches:
 
     def develop(self) -> dict[str, Model]:
         """The frozen models, by search. One that found no usable sign has none."""
-        with threadpool_limits(1), ThreadPoolExecutor(MAX_SEARCHES_AT_ONCE, "search") as threads:
+        with working_in_threads(), ThreadPoolExecutor(MAX_SEARCHES_AT_ONCE, "search") as threads:
             jobs = {name: threads.submit(self._search_and_freeze, name) for name in self._rows}
             try:
                 failure = self._watch(set(jobs.values()))
