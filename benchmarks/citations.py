@@ -10,7 +10,6 @@ import json
 import shutil
 import sys
 import tempfile
-import time
 from collections import Counter
 from pathlib import Path
 
@@ -99,29 +98,13 @@ def tally(graded):
     return counts
 
 
-def time_library(corpus, scratch):
-    """What an offline run asks of the library: a dozen searches, and support for some 200 signs."""
-    gateway = Gateway(Ledger(scratch), NetworkSettings(offline=True))
-    signs = list(CASES["signs"].values())
-    started = time.process_time()
-    library = Library(EvidenceSettings(literature=corpus), gateway, **CASES["tasks"]["melanoma"])
-    library.search([f"melanoma nevus {sign['name']}" for sign in signs[:12]])
-    for sign in signs * 6:
-        library.find_support(Claim(**sign, rationale=""))
-    print(f"12 searches and {6 * len(signs)} requests for support: {time.process_time() - started:.1f} s")
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--half", choices=HALVES, default="tuning")
     parser.add_argument("--mistakes", action="store_true", help="print each case that was graded wrongly")
-    parser.add_argument("--speed", action="store_true", help="time the library instead")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        if arguments.speed:
-            time_library(arguments.corpus, Path(scratch))
-            return
         graded = list(grade(arguments.corpus, arguments.half, Path(scratch)))
     for case, citation, verdict in graded if arguments.mistakes else ():
         if outcome(case, verdict) != ("verified" if case["label"] == "true" else "refused"):

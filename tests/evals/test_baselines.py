@@ -5,8 +5,8 @@ from sklearn.linear_model import LogisticRegression
 from signsmith.cohort.loading import load_cohort
 from signsmith.cohort.splits import plan_folds
 from signsmith.evals.arms import Unit
+from signsmith.evals.baselines.handcrafted import handcrafted
 from signsmith.evals.features import Features
-from signsmith.evals.handcrafted import handcrafted
 from signsmith.evals.shifts import PLAIN, SHIFTS, shifted
 from signsmith.evals.tuning import FAMILIES, tuned
 

@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 from sklearn.metrics import balanced_accuracy_score
+from support.dropping import dropped_in
 from typer.testing import CliRunner
 
 from signsmith import InputError, audit
@@ -67,7 +68,7 @@ def finished(small_study, tmp_path_factory):
     study = study.changed({"cohort.subgroups": ["ward"]})
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SIGNSMITH_HOME", str(home := tmp_path_factory.mktemp("home")))
-        patch.setattr("signsmith.evals.baselines.NEURAL_LIBRARIES", ("a_library_that_is_not_installed",))
+        patch.setattr("signsmith.evals.neural.LIBRARIES", ("a_library_that_is_not_installed",))
         patch.setattr(plots, "plots", lambda _: {})
         benchmark(study, out, plan("handcrafted"))
         patch.setattr(plots, "plots", DRAW)
@@ -190,6 +191,16 @@ def test_the_command_answers_with_json_and_names_a_mistake(copied):
     for mistake, message in mistakes.items():
         error = CliRunner().invoke(app, [*command, mistake]).exception
         assert isinstance(error, InputError) and message in str(error)
+
+
+def test_a_baseline_takes_one_new_file(copied, tmp_path):
+    study, out = copied
+    with dropped_in("signsmith.evals.baselines", "benchmark.md", "mean_colour", tmp_path):
+        with pytest.raises(InputError, match="did you mean mean-colour"):
+            benchmark(study, out, plan("mean-color"))
+        result = benchmark(study, out, plan("mean-colour"))
+    assert next(arm for arm in result.arms if arm.name == "mean-colour").interval
+    assert [row["Baseline"] for row in table(out, "comparisons")] == ["Handcrafted + RF", "Mean colour"]
 
 
 @pytest.mark.slow

@@ -17,7 +17,7 @@ from html import escape
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
-from signsmith.evidence.sources.settings import SERVICES, SourceSettings
+from signsmith.evidence.sources.settings import SourceSettings, services
 
 
 @dataclass
@@ -119,7 +119,7 @@ class LiteratureServer(LoopbackServer):
     def __init__(self, documents=()):
         super().__init__()
         self.documents = list(documents)
-        self.endpoints = {name: f"{self.url}/{name}" for name in SERVICES}  # all, so that no real one is ever asked
+        self.endpoints = {name: f"{self.url}/{name}" for name in services()}  # all, so that no real one is ever asked
         self.routes |= {
             "/europepmc/search": self._europepmc_search,
             "/europepmc/PMC": self._europepmc_full_text,

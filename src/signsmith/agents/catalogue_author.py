@@ -64,9 +64,10 @@ def _cited(signs: Sequence[Sign], library: Library) -> list[Sign]:
     ]
     if cited:
         return cited
-    if failures := [note for note in library.notes if "service failed" in note]:
+    if failures := library.failures:
         raise EvidenceUnreachable(
-            f"No evidence could be retrieved. {failures[0]} Run again later, or give --literature DIR."
+            f"No evidence could be retrieved. A literature service failed: {failures[0]}. "
+            "Run again later, or give --literature DIR."
         )
     raise EvidenceLacking(
         "The literature supports none of the catalogue's signs for this task. Give --literature a folder that "

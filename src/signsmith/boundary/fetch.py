@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
 from typing import Any
 
 import httpx2
@@ -44,6 +45,17 @@ class Reply:
     headers: httpx2.Headers
     content: bytes
     charset: str | None
+
+
+def retry_after(headers: httpx2.Headers) -> float | None:
+    """How many seconds a server asks to be left alone. It gives either seconds or a date."""
+    asked = headers.get("retry-after", "")
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", asked):
+        return float(asked)
+    try:
+        return max(0.0, parsedate_to_datetime(asked).timestamp() - time.time())
+    except (ValueError, OverflowError):
+        return None
 
 
 def is_public(address: str) -> bool:

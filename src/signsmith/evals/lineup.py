@@ -8,7 +8,7 @@ from signsmith.cohort.cohort import Cohort
 from signsmith.cohort.splits import Fold
 from signsmith.errors import InputError
 from signsmith.evals.arms import Arm, Unit
-from signsmith.evals.baselines import Baselines
+from signsmith.evals.baselines import Bench, baseline_arms
 from signsmith.evals.plan import Plan
 from signsmith.evals.shifts import PLAIN, SHIFTS
 from signsmith.evals.sign_arms import sign_arms
@@ -23,7 +23,7 @@ class Lineup:
         self._study, self._plan = study, plan
         self.basis = basis_of(study, cohort.classes)
         on_signs, self.variants = sign_arms(study, plan, self.basis, searches)
-        offered = [*Baselines(study, plan, cohort, private).arms(), *on_signs]
+        offered = [*baseline_arms(Bench(study, plan, cohort, private)), *on_signs]
         names = [arm.description.name for arm in offered]
         if twice := [name for name in names if names.count(name) > 1]:
             raise InputError(f"Two arms would be named {twice[0]}. Name each encoder and author once.")

@@ -5,7 +5,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from signsmith.evidence import quotes
-from signsmith.evidence.document import Document, Section
+from signsmith.evidence.document import RETRACTED_TITLE, Document, Section
 from signsmith.evidence.readers.fields import UNTITLED
 from signsmith.evidence.sentences import Span
 from signsmith.evidence.support.judge import Judge
@@ -17,12 +17,6 @@ from signsmith.programs.contract import Citation, Claim
 CONTEXT_CHARACTERS = 400
 MAX_OCCURRENCES = 20
 RETRACTED = "The work is retracted or withdrawn; cite another."
-_RETRACTED_TITLE = re.compile(
-    r"^\W*(?:retracted(?: article| chapter)?|retraction(?: note| notice)?|withdrawn)\s*(?:[:\])–—]|- |$)"
-    r"|[\[(]retracted(?: article\b[^\])]*)?[\])]\W*$|^\W*(?:notice of retraction|retraction (?:note |notice )?to)\b"
-    r"|^(?-i:RETRACTED|WITHDRAWN)\b",
-    re.IGNORECASE,
-)
 
 
 class Finding(NamedTuple):
@@ -31,15 +25,11 @@ class Finding(NamedTuple):
     quote: str = ""  # as it stands in the source
 
 
-def is_retracted(document: Document) -> bool:
-    return document.retraction == "retracted" or bool(_RETRACTED_TITLE.search(document.title))
-
-
 def is_same_work(source: SourceRecord, document: Document) -> bool:
     """By an identifier where the source has one; otherwise by its title, less any notice of retraction."""
     if identifiers := [name for name in ("doi", "pmid", "url") if getattr(source, name)]:
         return any(getattr(source, name) == getattr(document, name) for name in identifiers)
-    return _squeezed(source.title) == _squeezed(_RETRACTED_TITLE.sub("", document.title))
+    return _squeezed(source.title) == _squeezed(RETRACTED_TITLE.sub("", document.title))
 
 
 def examine(claim: Claim, citation: Citation, document: Document, judge: Judge) -> Finding:
@@ -47,7 +37,7 @@ def examine(claim: Claim, citation: Citation, document: Document, judge: Judge) 
     outcomes, reason, quote = _quoted(claim, citation.quote, document, judge)
     disagreement = _disagreement(citation, document)
     outcomes["metadata"] = "fail" if disagreement else "pass"
-    if is_retracted(document):
+    if document.is_retracted:
         return Finding(outcomes | {"retraction": "fail"}, RETRACTED, quote)
     return Finding(outcomes, disagreement or reason, quote)
 

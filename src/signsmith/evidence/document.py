@@ -1,10 +1,17 @@
-"""A work of literature, however it was found, and what a source of such works can do."""
+"""A work of literature, however it was found."""
 
-from typing import Literal, Protocol
+import re
+from typing import Literal
 
 from signsmith.storage import Record
 
 Retraction = Literal["retracted", "not_retracted", "unchecked"]
+RETRACTED_TITLE = re.compile(
+    r"^\W*(?:retracted(?: article| chapter)?|retraction(?: note| notice)?|withdrawn)\s*(?:[:\])–—]|- |$)"
+    r"|[\[(]retracted(?: article\b[^\])]*)?[\])]\W*$|^\W*(?:notice of retraction|retraction (?:note |notice )?to)\b"
+    r"|^(?-i:RETRACTED|WITHDRAWN)\b",
+    re.IGNORECASE,
+)
 
 
 class Section(Record):
@@ -32,18 +39,11 @@ class Document(Record):
     def text(self) -> str:
         return "\n\n".join(section.text for section in self.sections)
 
+    @property
+    def is_retracted(self) -> bool:
+        """By its own record or title."""
+        return self.retraction == "retracted" or bool(RETRACTED_TITLE.search(self.title))
+
 
 class CouldNotCheck(Exception):
     """A service gave no usable answer. That never means that a work does not exist."""
-
-
-class Source(Protocol):
-    """A live service. Each method raises `CouldNotCheck` when the service fails."""
-
-    name: str
-
-    def search(self, query: str, limit: int) -> list[Document]:
-        """The best matches, possibly none."""
-
-    def lookup(self, identifier: str) -> Document | None:
-        """The work with an id spelled as in `Document.id`; None if this service does not know it."""

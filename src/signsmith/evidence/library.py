@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from signsmith.boundary.gateway import Gateway
 from signsmith.evidence.archive import archive, record_of
-from signsmith.evidence.checks import RETRACTED, Finding, examine, is_retracted, is_same_work
+from signsmith.evidence.checks import RETRACTED, Finding, examine, is_same_work
 from signsmith.evidence.document import CouldNotCheck, Document, Retraction
 from signsmith.evidence.identifiers import aliases, is_indexed, normalise_identifier
 from signsmith.evidence.index import Excerpt, Index
 from signsmith.evidence.readers import Folder, read_folder
 from signsmith.evidence.retrieval import Retriever, Statement, share_out
 from signsmith.evidence.settings import EvidenceSettings
+from signsmith.evidence.sources import open_sources
 from signsmith.evidence.support.judge import Judge
 from signsmith.evidence.support.lexicon import rules_digest
 from signsmith.evidence.verdict import CHECKS, Outcome, SourceRecord, Verdict
@@ -55,11 +56,7 @@ class Library:
         for document in self._folder.documents:
             for name in aliases(document):
                 self._local[name].append(document)
-        self._live: LiveSources | None = None
-        if not gateway.network.offline:
-            from signsmith.evidence.sources import open_sources
-
-            self._live = open_sources(settings.sources, gateway)
+        self._live = None if gateway.network.offline else open_sources(settings.sources, gateway)
         self._lock = threading.Lock()
         self._computing: dict[Any, threading.Lock] = defaultdict(threading.Lock)
         self._known: dict[Any, Any] = {}
@@ -73,8 +70,12 @@ class Library:
             notes.append(f"{without_text} literature record(s) hold no text to quote.")
         if retracted := sum(map(self._is_known_retracted, self._folder.documents)):
             notes.append(f"{retracted} literature record(s) are marked as retracted and were not used.")
-        failures = sorted(self._live.failures) if self._live else []
-        return notes + [f"A literature service failed: {failure}" for failure in failures]
+        return notes + [f"A literature service failed: {failure}" for failure in self.failures]
+
+    @property
+    def failures(self) -> list[str]:
+        """What the services could not answer."""
+        return sorted(self._live.failures) if self._live else []
 
     @property
     def private_notes(self) -> list[str]:
@@ -154,7 +155,7 @@ class Library:
         if self._live and not name.startswith("file:") and not (best and best[0].quote):
             try:
                 work = self._resolve(name, self._live)
-                if work and (work.sections or is_retracted(work) or not best):
+                if work and (work.sections or work.is_retracted or not best):
                     best = examine(claim, citation, work, self._judge), work
             except CouldNotCheck:
                 if not (best and name.startswith("url:")):
@@ -187,7 +188,7 @@ class Library:
     def _is_known_retracted(self, document: Document) -> bool:
         """A notice on one of the user's records covers every other copy of the work."""
         copies = (copy for name in aliases(document) for copy in self._local.get(name, ()))
-        return is_retracted(document) or any(map(is_retracted, copies))
+        return document.is_retracted or any(copy.is_retracted for copy in copies)
 
     def _retraction(self, document: Document) -> Retraction:
         if (live := self._live) is None or document.retraction != "unchecked" or not is_indexed(document):

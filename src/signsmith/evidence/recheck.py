@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from signsmith.errors import InputError
 from signsmith.evidence.archive import read_archived
-from signsmith.evidence.checks import RETRACTED, examine, is_retracted
+from signsmith.evidence.checks import RETRACTED, examine
 from signsmith.evidence.document import CouldNotCheck, Document
 from signsmith.evidence.identifiers import is_indexed
 from signsmith.evidence.support.judge import Judge
@@ -55,7 +55,7 @@ def _today(document: Document, live: "LiveSources") -> str | None:
         current = live.resolve(document.id, any_page=True)
         if current is None:
             return "The source no longer resolves."
-        if is_retracted(current):
+        if current.is_retracted:
             return RETRACTED
     if not is_indexed(document):
         return None

@@ -4,8 +4,8 @@ from contextlib import ExitStack
 import pytest
 from support.model_servers import AnthropicServer, OpenAIServer, in_turn
 
-from signsmith.agents.providers import open_provider
-from signsmith.agents.providers.settings import DEFAULT_URLS, AuthorSettings
+from signsmith.agents.providers import kinds, open_provider, provider_class
+from signsmith.agents.providers.settings import AuthorSettings
 from signsmith.boundary.gateway import Gateway, NetworkSettings
 from signsmith.boundary.ledger import Ledger
 from signsmith.boundary.messages import ModelCall
@@ -41,8 +41,8 @@ def bench(tmp_path, monkeypatch):
     monkeypatch.setattr("signsmith.agents.providers.server.FIRST_PAUSE_SECONDS", 0.001)
     with ExitStack() as stack:
         bench = Bench(tmp_path / "run", stack)
-        for kind in DEFAULT_URLS:  # no test can reach a vendor, whatever goes wrong
-            monkeypatch.setitem(DEFAULT_URLS, kind, "http://127.0.0.1:0")
+        for provider in map(provider_class, kinds()):  # no test can reach a vendor, whatever goes wrong
+            monkeypatch.setattr(provider, "default_url", provider.default_url and "http://127.0.0.1:0")
         yield bench
         bench.stop.set()
 

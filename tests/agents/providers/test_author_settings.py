@@ -5,8 +5,11 @@ from typing import get_args
 import pytest
 from pydantic import ValidationError
 
+from signsmith.agents.providers import provider_class
 from signsmith.agents.providers.prices import dollars
-from signsmith.agents.providers.settings import DEFAULT_MODELS, AuthorSettings
+from signsmith.agents.providers.settings import AuthorSettings
+
+DEFAULT_MODELS = {kind: provider_class(kind).default_model for kind in ("openai", "anthropic")}
 
 
 @pytest.mark.parametrize(
@@ -78,3 +81,15 @@ def test_settings_import_nothing_heavy():
     code = "import sys, signsmith.agents.providers.settings; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not loaded & {"openai", "anthropic", "httpx2", "genai_prices", "charset_normalizer"}
+
+
+def test_listing_providers_imports_none_and_describing_them_imports_no_sdk():
+    code = """
+import sys
+from signsmith.agents import providers
+assert {"openai", "anthropic", "exchange"} <= set(providers.kinds()) and "openai:MODEL" in providers.usage()
+assert not {"pydantic", "signsmith.agents.providers.openai"} & set(sys.modules)
+assert "OPENAI_API_KEY" in [providers.provider_class(kind).key_variable for kind in providers.kinds()]
+assert not {"openai", "anthropic"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -12,22 +12,22 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from support.model_servers import Failure
 
-from signsmith.agents.providers.environment import KEY_VARIABLES
-from signsmith.agents.providers.settings import DEFAULT_URLS
+from signsmith.agents.providers import provider_class
 from signsmith.errors import InputError, SignsmithError
 
 KEY = "sk-secret-0123456789abcdef"
+KEY_VARIABLES = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
 
 FRESH_PROCESS = """
 import os, pathlib, sys, threading
-from signsmith.agents.providers import open_provider
-from signsmith.agents.providers.settings import DEFAULT_URLS, AuthorSettings
+from signsmith.agents.providers import open_provider, provider_class
+from signsmith.agents.providers.settings import AuthorSettings
 from signsmith.boundary.gateway import Gateway, NetworkSettings
 from signsmith.boundary.ledger import Ledger
 from signsmith.boundary.messages import ModelCall
 
 kind, url, folder = sys.argv[1:]
-DEFAULT_URLS[kind], before = url, dict(os.environ)
+provider_class(kind).default_url, before = url, dict(os.environ)
 gateway = Gateway(Ledger(pathlib.Path(folder)), NetworkSettings())
 provider = open_provider(AuthorSettings(name=kind, base_url=url), gateway, threading.Event())
 print(provider.complete(ModelCall(destination=url, model=provider.model, step="a", system="", prompt="p"), 9).text)
@@ -70,7 +70,7 @@ def test_a_vendors_key_goes_elsewhere_only_when_named(bench, kind, monkeypatch):
 @pytest.mark.parametrize(("value", "message"), [("", "is not set"), ("“sk-1”", "Copy the key again")])
 def test_an_unusable_key_is_refused_before_any_call(bench, kind, monkeypatch, value, message):
     server = bench.serve(kind, "ok")
-    monkeypatch.setitem(DEFAULT_URLS, kind, server.url)
+    monkeypatch.setattr(provider_class(kind), "default_url", server.url)
     monkeypatch.setenv(KEY_VARIABLES[kind], value)
     with pytest.raises(InputError, match=f"{KEY_VARIABLES[kind]} .*{message}"):
         bench.open(server)

@@ -5,7 +5,7 @@ import pytest
 from support.model_servers import Answer, Failure, Raw, event
 
 from signsmith.agents.providers.base import MAX_REPLY_BYTES, estimate_tokens
-from signsmith.agents.providers.settings import DEFAULT_URLS
+from signsmith.agents.providers.openai import OpenAIProvider
 from signsmith.errors import InputError
 
 PROGRAM = "def extract(image):\n    return {'größe_µm': 1.0}  # 皮膚 🙂\n"
@@ -39,7 +39,7 @@ def test_a_temperature_of_zero_is_sent(bench, kind):
 
 def test_openai_is_told_not_to_store(bench, monkeypatch):
     server = bench.serve("openai", "ok")
-    monkeypatch.setitem(DEFAULT_URLS, "openai", server.url)
+    monkeypatch.setattr(OpenAIProvider, "default_url", server.url)
     monkeypatch.setenv("OPENAI_API_KEY", "sk-0123456789")
     bench.ask(bench.open(server))
     body = server.requests[0].json

@@ -1,5 +1,3 @@
-import time
-
 import pytest
 from support.literature_server import LiteratureServer, forbid_other_hosts
 
@@ -11,8 +9,6 @@ from signsmith.evidence.sources import open_sources, pace
 
 class Clock:
     """Time that passes only by sleeping."""
-
-    time = staticmethod(time.time)
 
     def __init__(self):
         self.now, self.waits = 0.0, []

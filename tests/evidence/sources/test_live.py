@@ -14,7 +14,8 @@ from support.literature_server import Response
 
 from signsmith.boundary.gateway import Gateway, NetworkSettings
 from signsmith.evidence.document import CouldNotCheck, Document, Section
-from signsmith.evidence.sources import SourceSettings, open_sources
+from signsmith.evidence.sources import open_sources
+from signsmith.evidence.sources.settings import SourceSettings
 
 
 def paper(number, **fields):
@@ -221,6 +222,7 @@ def test_keys_and_email_are_sent_but_never_kept(live, server, gateway, monkeypat
         ({"endpoints": {"pubmed": "127.0.0.1"}}, "starts with https"),
         ({"endpoints": {"pubmed": "http://me:secret@127.0.0.1"}}, "cannot hold a password"),
         ({"ncbi_key_variable": "a1" * 18}, "not the key itself"),
+        ({"use": ["live"]}, "choose from crossref, europepmc"),
         ({"web_backend": "auto"}, "duckduckgo"),
     ],
 )

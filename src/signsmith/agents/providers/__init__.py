@@ -1,8 +1,9 @@
-"""The ways to reach a language model. Each is imported only when it is chosen."""
+"""The ways to reach a language model. Each module here that sets `PROVIDER` is one, imported only when it is chosen."""
 
-from __future__ import annotations
-
+from importlib import import_module
 from typing import TYPE_CHECKING
+
+from signsmith.discovery import modules_defining
 
 if TYPE_CHECKING:
     import threading
@@ -12,24 +13,19 @@ if TYPE_CHECKING:
     from signsmith.boundary.gateway import Gateway
 
 
-def open_provider(settings: AuthorSettings, gateway: Gateway, stop: threading.Event) -> Provider:
+def kinds() -> list[str]:
+    return modules_defining(__name__, "PROVIDER")
+
+
+def usage() -> str:
+    """How each is named, for help and errors."""
+    return ", ".join(f"{kind}:MODEL" for kind in kinds() if kind != "exchange") + " or exchange:DIR"
+
+
+def provider_class(kind: str) -> "type[Provider]":
+    return import_module(f"{__name__}.{kind}").PROVIDER
+
+
+def open_provider(settings: "AuthorSettings", gateway: "Gateway", stop: "threading.Event") -> "Provider":
     """Check the key and the destination, and send nothing. Setting `stop` ends any call with RunFailure."""
-    if settings.kind == "exchange":
-        from signsmith.agents.providers.exchange import Exchange
-
-        return Exchange(settings, gateway, stop)
-    if settings.server is None:
-        raise ValueError("The catalogue uses no language model, so it has no provider.")
-
-    from signsmith.agents.providers.environment import read_key, sdk_variables_hidden
-
-    gateway.check_destination(settings.server)
-    key = read_key(settings)
-    with sdk_variables_hidden():
-        if settings.kind == "openai":
-            from signsmith.agents.providers.openai import OpenAIProvider
-
-            return OpenAIProvider(settings, gateway, stop, key)
-        from signsmith.agents.providers.anthropic import AnthropicProvider
-
-        return AnthropicProvider(settings, gateway, stop, key)
+    return provider_class(settings.kind)(settings, gateway, stop)

@@ -1,15 +1,8 @@
 """Anthropic's Messages API, streamed, as long replies must be."""
 
-import threading
-
-import anthropic
-from pydantic import SecretStr
-
 from signsmith.agents.providers.base import Stop
 from signsmith.agents.providers.reply import Reply, reported
 from signsmith.agents.providers.server import SDK_KEY, ServerProvider
-from signsmith.agents.providers.settings import AuthorSettings
-from signsmith.boundary.gateway import Gateway
 from signsmith.boundary.messages import ModelCall
 
 # No tool, schema or stop sequence is offered, so a reply that ends on one is not what was asked for.
@@ -26,24 +19,29 @@ STOPS: dict[str, Stop] = {
 
 
 class AnthropicProvider(ServerProvider):
-    sdk_error = anthropic.AnthropicError
+    default_url = "https://api.anthropic.com"
+    default_model = "claude-sonnet-5-6"
+    key_variable = "ANTHROPIC_API_KEY"
+    sdk_headers = ("anthropic-version",)
 
-    def __init__(self, settings: AuthorSettings, gateway: Gateway, stop: threading.Event, key: SecretStr) -> None:
-        super().__init__(settings, gateway, stop, key)
+    def open_sdk(self) -> None:
+        import anthropic
+
+        self.sdk_error, self._omit = anthropic.AnthropicError, anthropic.omit
         self._client = anthropic.Anthropic(
             api_key=SDK_KEY,  # also keeps the SDK from looking for a profile on disk
             base_url=self.destination.removesuffix("/v1"),  # the SDK appends it
-            http_client=self._http,
+            http_client=self.http,
             max_retries=0,
-            timeout=self._timeout,
+            timeout=self.http.timeout,
             open_telemetry=False,
         )
 
-    def _stream(self, call: ModelCall, max_output_tokens: int, reply: Reply) -> None:
-        temperature = self._settings.temperature
+    def stream(self, call: ModelCall, max_output_tokens: int, reply: Reply) -> None:
+        temperature = self.settings.temperature
         with self._client.messages.create(
             model=self.model,
-            system=call.system or anthropic.omit,
+            system=call.system or self._omit,
             messages=[{"role": "user", "content": call.prompt}],
             max_tokens=max_output_tokens,
             stream=True,
@@ -61,6 +59,9 @@ class AnthropicProvider(ServerProvider):
                     reply.stop = STOPS.get(event.delta.stop_reason or "", "malformed")
                     reply.output_tokens = event.usage and event.usage.output_tokens
                     _count_input(event.usage, reply)
+
+
+PROVIDER = AnthropicProvider
 
 
 def _count_input(usage: object, reply: Reply) -> None:

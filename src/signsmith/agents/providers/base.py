@@ -3,11 +3,16 @@
 import math
 import re
 import threading
-from typing import Literal, Protocol
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from signsmith.boundary.messages import ModelCall
 from signsmith.errors import RunFailure
 from signsmith.storage import Record
+
+if TYPE_CHECKING:
+    from signsmith.agents.providers.settings import AuthorSettings
+    from signsmith.boundary.gateway import Gateway
 
 MAX_REPLY_BYTES = 1_000_000
 
@@ -23,11 +28,18 @@ class Completion(Record):
     model: str  # as the server names it
 
 
-class Provider(Protocol):
+class Provider(ABC):
+    default_url: ClassVar[str | None] = None  # None if it has no server
+    default_model: ClassVar[str] = ""
+    key_variable: ClassVar[str | None] = None  # of the key for `default_url`
     destination: str
     model: str
     paid: bool
 
+    def __init__(self, settings: "AuthorSettings", gateway: "Gateway", stop: threading.Event) -> None:
+        self.settings, self._gateway, self._stop = settings, gateway, stop
+
+    @abstractmethod
     def complete(self, call: ModelCall, max_output_tokens: int) -> Completion:
         """Send `call` through the gateway, from any thread. A bad reply is a Completion, not an exception."""
 

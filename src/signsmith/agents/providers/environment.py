@@ -8,24 +8,15 @@ from contextlib import contextmanager
 
 from pydantic import SecretStr
 
-from signsmith.agents.providers.settings import DEFAULT_URLS, AuthorSettings
+from signsmith.agents.providers.settings import AuthorSettings
 from signsmith.errors import InputError
-
-KEY_VARIABLES = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
-HIDDEN_PREFIXES = ("OPENAI_", "AZURE_OPENAI_", "ANTHROPIC_", "SSLKEYLOGFILE")
 
 _hiding = threading.Lock()
 
 
-def key_variable(settings: AuthorSettings) -> str | None:
-    """A vendor's own key goes to that vendor alone, unless the user names it."""
-    at_vendor = settings.server == DEFAULT_URLS[settings.kind]
-    return settings.key_variable or (KEY_VARIABLES[settings.kind] if at_vendor else None)
-
-
 def read_key(settings: AuthorSettings) -> SecretStr:
     """The key, which is empty for a server that is given none."""
-    variable = key_variable(settings)
+    variable = settings.key_source
     if variable is None:
         return SecretStr("")
     key = SecretStr(os.environ.get(variable, "").strip())
@@ -40,10 +31,10 @@ def read_key(settings: AuthorSettings) -> SecretStr:
 
 
 @contextmanager
-def sdk_variables_hidden() -> Iterator[None]:
+def variables_hidden(*prefixes: str) -> Iterator[None]:
     """The SDKs read addresses, headers, profiles and log levels as they are imported and as a client is built."""
     with _hiding:
-        hidden = [(name, SecretStr(os.environ.pop(name))) for name in [*os.environ] if name.startswith(HIDDEN_PREFIXES)]
+        hidden = [(name, SecretStr(os.environ.pop(name))) for name in [*os.environ] if name.startswith(prefixes)]
         try:
             yield
         finally:

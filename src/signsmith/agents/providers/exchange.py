@@ -4,7 +4,15 @@ import threading
 import time
 from pathlib import Path
 
-from signsmith.agents.providers.base import MAX_REPLY_BYTES, Completion, Stop, estimate_tokens, pause, whole_text
+from signsmith.agents.providers.base import (
+    MAX_REPLY_BYTES,
+    Completion,
+    Provider,
+    Stop,
+    estimate_tokens,
+    pause,
+    whole_text,
+)
 from signsmith.agents.providers.settings import AuthorSettings
 from signsmith.boundary.gateway import EXCHANGE, Gateway
 from signsmith.boundary.messages import ModelCall
@@ -16,14 +24,15 @@ POLL_SECONDS = 0.2
 SETTLE_SECONDS = 1.0  # a reply unchanged for this long has been saved whole
 
 
-class Exchange:
+class Exchange(Provider):
     destination = EXCHANGE
     model = EXCHANGE  # whoever answers is not known here
     paid = False
 
     def __init__(self, settings: AuthorSettings, gateway: Gateway, stop: threading.Event) -> None:
+        super().__init__(settings, gateway, stop)
         self._folder, self._wait = Path(settings.target).expanduser().absolute(), settings.wait
-        self._gateway, self._stop, self._lock = gateway, stop, threading.Lock()
+        self._lock = threading.Lock()
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -104,6 +113,9 @@ class Exchange:
                 return reply
             pause(self._stop, POLL_SECONDS)
             reply = self._find_reply(step)
+
+
+PROVIDER = Exchange
 
 
 def _state(path: Path) -> tuple[int, float]:

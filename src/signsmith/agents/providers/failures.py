@@ -4,12 +4,10 @@ import re
 import ssl
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 
-from signsmith.agents.providers.environment import key_variable
 from signsmith.agents.providers.reply import printable
 from signsmith.agents.providers.settings import AuthorSettings
+from signsmith.boundary.fetch import retry_after
 from signsmith.errors import InputError, RunFailure, SignsmithError
 
 NO_CREDIT = re.compile(
@@ -59,12 +57,12 @@ def diagnose(error: Exception, settings: AuthorSettings, redact: Callable[[str],
         return Transient(said if body else f"the connection failed ({said}); check author.base_url and network.proxy")
     if response is not None and (status in (408, 409, 429) or status >= 500):
         cause_text = f"{'rate limit, ' if status == 429 else ''}HTTP {status}: {said}"
-        return Transient(cause_text, _seconds(response.headers.get("retry-after", "")))
+        return Transient(cause_text, retry_after(response.headers))
     return InputError(_mistake(status, said, settings))
 
 
 def _mistake(status: int, said: str, settings: AuthorSettings) -> str:
-    server, variable = settings.server, key_variable(settings)
+    server, variable = settings.server, settings.key_source
     if status in (401, 403) and variable is None:
         return f"{server} wants a key (HTTP {status}). Name the variable that holds it in author.key_variable."
     if status == 401:  # the server's words are left out: they often quote part of the key
@@ -88,13 +86,3 @@ def _message(body: object) -> str:
     while isinstance(body, dict) and (inner := body.get("error") or body.get("message") or body.get("detail")):
         body = inner
     return str(body)
-
-
-def _seconds(retry_after: str) -> float | None:
-    """Retry-After is a number of seconds or a date."""
-    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", retry_after):
-        return float(retry_after)
-    try:
-        return max(0.0, (parsedate_to_datetime(retry_after) - datetime.now(UTC)).total_seconds())
-    except (ValueError, TypeError, OverflowError):
-        return None

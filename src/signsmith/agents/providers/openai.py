@@ -1,18 +1,12 @@
 """OpenAI, and any server that speaks its chat completions: Azure, Ollama, vLLM, Gemini, `transformers serve`."""
 
 import re
-import threading
 from typing import Any
 from urllib.parse import urlsplit
-
-import openai
-from pydantic import SecretStr
 
 from signsmith.agents.providers.base import Stop, whole_text
 from signsmith.agents.providers.reply import Reply, reported
 from signsmith.agents.providers.server import SDK_KEY, ServerProvider
-from signsmith.agents.providers.settings import DEFAULT_URLS, AuthorSettings
-from signsmith.boundary.gateway import Gateway
 from signsmith.boundary.messages import ModelCall
 from signsmith.errors import InputError
 
@@ -22,24 +16,29 @@ CONTEXT_SIZES = (2048, 4096, 8192, 16384, 32768)
 
 
 class OpenAIProvider(ServerProvider):
-    sdk_error = openai.OpenAIError
+    default_url = "https://api.openai.com/v1"
+    default_model = "gpt-6.2-sol"
+    key_variable = "OPENAI_API_KEY"
+    sdk_variables = ("AZURE_OPENAI_",)
 
-    def __init__(self, settings: AuthorSettings, gateway: Gateway, stop: threading.Event, key: SecretStr) -> None:
-        super().__init__(settings, gateway, stop, key)
-        host, version = urlsplit(self.destination).hostname or "", settings.azure_api_version
-        self._at_openai = self.destination == DEFAULT_URLS["openai"] or host.endswith(".api.openai.com")
+    def open_sdk(self) -> None:
+        import openai
+
+        self.sdk_error = openai.OpenAIError
+        host, version = urlsplit(self.destination).hostname or "", self.settings.azure_api_version
+        self._at_openai = self.destination == self.default_url or host.endswith(".api.openai.com")
         self._at_azure = bool(version) or host.endswith((".azure.com", ".azure.us"))
         self._client = openai.OpenAI(
             api_key=SDK_KEY,
             base_url=self.destination,
             default_query={"api-version": version} if version else None,
-            http_client=self._http,
+            http_client=self.http,
             max_retries=0,
-            timeout=self._timeout,
+            timeout=self.http.timeout,
         )
 
-    def _key_header(self) -> dict[str, str]:
-        return {"api-key": self._key.get_secret_value()} if self._at_azure else super()._key_header()
+    def key_header(self, key: str) -> dict[str, str]:
+        return {"api-key": key} if self._at_azure else super().key_header(key)
 
     def _request(self, call: ModelCall, max_output_tokens: int) -> dict[str, Any]:
         system = [{"role": "system", "content": call.system}] if call.system else []
@@ -53,11 +52,11 @@ class OpenAIProvider(ServerProvider):
         }
         if self._at_openai:
             request["store"] = False
-        if self._settings.temperature is not None:
-            request["temperature"] = self._settings.temperature
+        if self.settings.temperature is not None:
+            request["temperature"] = self.settings.temperature
         return request
 
-    def _stream(self, call: ModelCall, max_output_tokens: int, reply: Reply) -> None:
+    def stream(self, call: ModelCall, max_output_tokens: int, reply: Reply) -> None:
         refused = False
         with self._client.chat.completions.create(stream=True, **self._request(call, max_output_tokens)) as stream:
             for chunk in stream:
@@ -83,6 +82,9 @@ class OpenAIProvider(ServerProvider):
                 "dropped the rest. Give the model a longer context: for Ollama, restart the server with "
                 "OLLAMA_CONTEXT_LENGTH=65536."
             )
+
+
+PROVIDER = OpenAIProvider
 
 
 def was_truncated(prompt: str, tokens_read: int) -> bool:

@@ -1,15 +1,15 @@
-"""What the two SDK providers share: a guarded client, recorded attempts, retries and a prompt stop."""
+"""What providers with a server share: a guarded client, recorded attempts, retries and a prompt stop."""
 
 import logging
 import random
 import threading
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from concurrent.futures import Future, wait
 
 import httpx2
-from pydantic import SecretStr
 
-from signsmith.agents.providers.base import Completion, pause
+from signsmith.agents.providers.base import Completion, Provider, pause
+from signsmith.agents.providers.environment import read_key, variables_hidden
 from signsmith.agents.providers.failures import RESUME, Transient, causes, diagnose, is_refusal
 from signsmith.agents.providers.reply import BoundedStream, Reply, TooLong
 from signsmith.agents.providers.settings import AuthorSettings
@@ -23,32 +23,41 @@ LONGEST_PAUSE_SECONDS = 60.0
 CONNECT_SECONDS = 15.0
 SHORTEST_SECRET = 8  # anything shorter is a stand-in, such as "ollama", and may be an ordinary word in a reply
 SDK_KEY = "set-on-sending"  # the SDKs insist on a key, but never hold the real one
-SDK_HEADERS = {"host", "accept", "content-type", "content-length", "anthropic-version"}
+PLAIN_HEADERS = ("host", "accept", "content-type", "content-length")
 UNREADABLE = (ValueError, TypeError, AttributeError, LookupError, RecursionError, httpx2.DecodingError)
 
 Outcome = Completion | Transient | SignsmithError
 
 
-class ServerProvider(ABC):
-    sdk_error: type[Exception]
+class ServerProvider(Provider):
+    sdk_error: type[Exception] = httpx2.HTTPError
+    sdk_headers: tuple[str, ...] = ()  # that its protocol needs
+    sdk_variables: tuple[str, ...] = ()  # prefixes of what its SDK reads from the environment, besides KIND_
 
-    def __init__(self, settings: AuthorSettings, gateway: Gateway, stop: threading.Event, key: SecretStr) -> None:
+    def __init__(self, settings: AuthorSettings, gateway: Gateway, stop: threading.Event) -> None:
+        super().__init__(settings, gateway, stop)
         assert settings.server is not None
         self.destination, self.model, self.paid = settings.server, settings.target, not is_loopback(settings.server)
-        self._settings, self._gateway, self._stop, self._key = settings, gateway, stop, key
-        self._timeout = httpx2.Timeout(settings.timeout_seconds, connect=min(CONNECT_SECONDS, settings.timeout_seconds))
-        # A proxy would carry a local server's prompts off this machine.
-        self._http = gateway.http_client(mounts=None if self.paid else {"all://": None})
-        self._http.event_hooks["request"].append(self._set_headers)
-        self._http.event_hooks["response"].append(self._bound)
+        gateway.check_destination(self.destination)
+        self._key = read_key(settings)
+        timeout = httpx2.Timeout(settings.timeout_seconds, connect=min(CONNECT_SECONDS, settings.timeout_seconds))
+        with variables_hidden("SSLKEYLOGFILE", f"{settings.kind.upper()}_", *self.sdk_variables):
+            # A proxy would carry a local server's prompts off this machine.
+            self.http = gateway.http_client(timeout=timeout, mounts=None if self.paid else {"all://": None})
+            self.http.event_hooks["request"].append(self._set_headers)
+            self.http.event_hooks["response"].append(self._bound)
+            self.open_sdk()
         logging.getLogger(settings.kind).setLevel(logging.WARNING)  # below this, an SDK logs whole prompts
 
+    def open_sdk(self) -> None:
+        """Import an SDK, if one is needed, and give it `self.http`: the gateway guards no other client."""
+
     @abstractmethod
-    def _stream(self, call: ModelCall, max_output_tokens: int, reply: Reply) -> None:
+    def stream(self, call: ModelCall, max_output_tokens: int, reply: Reply) -> None:
         """Make one request, and put what arrives into `reply`."""
 
-    def _key_header(self) -> dict[str, str]:
-        return {"authorization": f"Bearer {self._key.get_secret_value()}"}
+    def key_header(self, key: str) -> dict[str, str]:
+        return {"authorization": f"Bearer {key}"}
 
     def complete(self, call: ModelCall, max_output_tokens: int) -> Completion:
         if (call.destination, call.model) != (self.destination, self.model):
@@ -87,7 +96,7 @@ class ServerProvider(ABC):
         reply = Reply(self.model)
         with self._gateway.sending(call):
             try:
-                self._stream(call, max_output_tokens, reply)
+                self.stream(call, max_output_tokens, reply)
             except SignsmithError:
                 raise
             except UNREADABLE:
@@ -98,16 +107,16 @@ class ServerProvider(ABC):
                 elif is_refusal(error):
                     reply.stop = "refused"
                 else:
-                    return diagnose(error, self._settings, self._redact)
+                    return diagnose(error, self.settings, self._redact)
         return reply.completion(call, self._redact)
 
     def _set_headers(self, request: httpx2.Request) -> None:
         """Keep what the protocol needs: the SDKs' other headers describe this machine."""
-        kept = {name: value for name, value in request.headers.items() if name in SDK_HEADERS}
+        kept = {name: value for name, value in request.headers.items() if name in PLAIN_HEADERS + self.sdk_headers}
         # Uncompressed, so that the limits count the bytes that will be held.
         request.headers = httpx2.Headers({**kept, "user-agent": "signsmith", "accept-encoding": "identity"})
         if self._key:
-            request.headers.update(self._key_header())
+            request.headers.update(self.key_header(self._key.get_secret_value()))
 
     def _bound(self, response: httpx2.Response) -> None:
         response.stream = BoundedStream(response, lambda: pause(self._stop, 0))

@@ -6,10 +6,8 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator, model_validator
 
+from signsmith.agents.providers import kinds, provider_class, usage
 from signsmith.storage import Record
-
-DEFAULT_MODELS = {"openai": "gpt-6.2-sol", "anthropic": "claude-sonnet-5-6"}
-DEFAULT_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
 
 
 class AuthorSettings(Record):
@@ -26,18 +24,26 @@ class AuthorSettings(Record):
 
     @property
     def kind(self) -> str:
-        """`catalogue`, `openai`, `anthropic` or `exchange`."""
+        """`catalogue`, or a provider's module."""
         return self.name.partition(":")[0]
 
     @property
     def target(self) -> str:
         """The model, or the exchange's folder; empty for the catalogue."""
-        return self.name.partition(":")[2] or DEFAULT_MODELS.get(self.kind, "")
+        named = self.name.partition(":")[2]
+        return named if named or self.kind == "catalogue" else provider_class(self.kind).default_model
 
     @property
     def server(self) -> str | None:
         """The base URL that requests go to; None for an author that has no server."""
-        return (self.base_url or DEFAULT_URLS[self.kind]) if self.kind in DEFAULT_URLS else None
+        default = None if self.kind == "catalogue" else provider_class(self.kind).default_url
+        return default and (self.base_url or default)
+
+    @property
+    def key_source(self) -> str | None:
+        """The variable to read the key from. A vendor's own key goes to that vendor alone, unless the user names it."""
+        vendor = provider_class(self.kind)
+        return self.key_variable or (vendor.key_variable if self.server == vendor.default_url else None)
 
     @field_validator("name")
     @classmethod
@@ -48,9 +54,9 @@ class AuthorSettings(Record):
             raise ValueError("exchange needs a folder for its requests and replies, as in exchange:messages")
         if kind == "catalogue" and colon:
             raise ValueError("the catalogue uses no language model, so nothing follows its name")
-        if kind not in ("catalogue", "exchange", *DEFAULT_MODELS):
+        if kind != "catalogue" and kind not in kinds():
             raise ValueError(
-                f"{kind!r} is not an author. Use catalogue, openai[:MODEL], anthropic[:MODEL] or exchange:DIR; "
+                f"{kind!r} is not an author. Use catalogue, {usage()}; "
                 "for Azure, Ollama, vLLM or Gemini, use openai:MODEL and set base_url"
             )
         return f"{kind}:{target}" if target else kind

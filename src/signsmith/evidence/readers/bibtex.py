@@ -1,29 +1,27 @@
 """BibTeX and BibLaTeX."""
 
 import re
-
-import bibtexparser
-from bibtexparser.model import Entry
-from pylatexenc.latex2text import LatexNodes2Text
+from functools import cache
+from typing import Any
 
 from signsmith.errors import InputError
 from signsmith.evidence.document import Document
-from signsmith.evidence.readers.fields import abstract, describe
-
-_LATEX = LatexNodes2Text()
+from signsmith.evidence.readers.fields import TextReader, abstract, describe
 
 
 def read_bibtex(text: str, identity: str) -> list[Document]:
+    import bibtexparser
+
     library = bibtexparser.parse_string(text)
     entries = list(library.entries)
     for block in library.failed_blocks:  # a repeated key or field harms nothing here
-        if not isinstance(block.ignore_error_block, Entry):
+        if not isinstance(block.ignore_error_block, bibtexparser.model.Entry):
             raise InputError(f"The BibTeX entry on line {(block.start_line or 0) + 1} is malformed. Check its braces.")
         entries.append(block.ignore_error_block)
     return [_document(entry, identity) for entry in entries]
 
 
-def _document(entry: Entry, identity: str) -> Document:
+def _document(entry: Any, identity: str) -> Document:
     fields = {field.key.lower(): str(field.value) for field in entry.fields}
 
     def first(*keys: str) -> str:
@@ -46,4 +44,14 @@ def _plain(latex: str) -> str:
     if not re.search(r"[\\{}~]|--", latex):
         return latex
     # Exports leave these bare in abstracts, where LaTeX would read a comment or a table column.
-    return _LATEX.latex_to_text(re.sub(r"(?<!\\)([%&])", r"\\\1", latex))
+    return _latex().latex_to_text(re.sub(r"(?<!\\)([%&])", r"\\\1", latex))
+
+
+@cache
+def _latex() -> Any:
+    from pylatexenc.latex2text import LatexNodes2Text
+
+    return LatexNodes2Text()
+
+
+READER = TextReader("BibTeX", (".bib", ".bibtex"), read_bibtex, opening=r"(?m)^\s*@\w+\{")

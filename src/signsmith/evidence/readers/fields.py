@@ -1,8 +1,8 @@
-"""What the formats share: turning loosely written bibliographic fields into a document."""
+"""What the formats share: how each declares itself, and turning loosely written fields into a document."""
 
 import re
-from collections.abc import Iterable
-from typing import Literal
+from collections.abc import Callable, Iterable
+from typing import Literal, NamedTuple
 
 from signsmith.evidence.document import Document, Section
 from signsmith.evidence.identifiers import value_of
@@ -12,6 +12,19 @@ MAX_TITLE = 300
 _PREPRINT = re.compile(r"preprint|rxiv\b|research square|\bssrn\b", re.IGNORECASE)
 _GUIDELINE = re.compile(r"guideline|consensus", re.IGNORECASE)
 _RETRACTED_TYPE = re.compile(r"\bretract(?:ed|ion)\b", re.IGNORECASE)
+
+
+class TextReader(NamedTuple):
+    title: str
+    suffixes: tuple[str, ...]
+    read: Callable[[str, str], list[Document]]  # from the text and the file's id
+    opening: str | None = None  # a pattern that tells this format from its first lines, whatever the suffix
+
+
+class BinaryReader(NamedTuple):
+    title: str
+    suffixes: tuple[str, ...]
+    read: Callable[[bytes], Document]
 
 
 def one_line(text: str) -> str:

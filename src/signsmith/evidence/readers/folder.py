@@ -2,25 +2,20 @@
 
 import os
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 
+from signsmith.discovery import modules_defining
 from signsmith.errors import InputError
 from signsmith.evidence.document import Document
 from signsmith.evidence.identifiers import file_id
-from signsmith.evidence.readers.jats import read_jats
-from signsmith.evidence.readers.markdown import read_markdown
-from signsmith.evidence.readers.medline import read_medline
-from signsmith.evidence.readers.pdf import read_pdf
-from signsmith.evidence.readers.text import read_text
+from signsmith.evidence.readers.fields import BinaryReader, TextReader
 from signsmith.storage import decode_text
 
 MAX_FILE_MB = 50
 MAX_FILES = 20_000
 MAX_CHARACTERS = 200_000_000
-_BINARY = {".pdf": read_pdf, ".xml": read_jats, ".nxml": read_jats, ".jats": read_jats}
-_TEXT = {".md", ".markdown", ".txt", ".text", ".ris", ".bib", ".bibtex", ".nbib", ".medline"}
 _CLUTTER = {"__MACOSX", "Thumbs.db", "desktop.ini"}
 
 
@@ -69,16 +64,19 @@ def literature_files(folder: Path, skipped: dict[Path, str]) -> list[Path]:
 
 def read_file(path: Path) -> list[Document]:
     """The works in one file. An `InputError` says why there are none, without naming the file."""
-    suffix = path.suffix.lower()
-    if suffix not in _BINARY and suffix not in _TEXT:
-        raise InputError("Its format is not supported. Use Markdown, text, PDF, JATS, RIS, BibTeX or MEDLINE.")
+    readers = [import_module(f"{__package__}.{name}").READER for name in modules_defining(__package__, "READER")]
+    reader = next((each for each in readers if path.suffix.lower() in each.suffixes), None)
+    if reader is None:
+        raise InputError(f"Its format is not supported. Use one of {', '.join(each.title for each in readers)}.")
     content = _content(path)
-    if suffix in _BINARY:
-        return [_BINARY[suffix](content)]
+    if isinstance(reader, BinaryReader):
+        return [reader.read(content)]
     text = "\n".join((decode_text(content) or "").splitlines())
     if not text.strip():
         raise InputError("It is empty or not text. Save it as UTF-8.")
-    works = _text_reader(suffix, text)(text, file_id(content))
+    if reader.title != "Markdown":  # databases export every format as .txt, or under another's suffix
+        reader = next((each for each in (reader, *readers) if _opens(each, text)), reader)
+    works = reader.read(text, file_id(content))
     if not works:
         raise InputError("It holds no records. Export it again.")
     if len(works) == 1:
@@ -97,17 +95,5 @@ def _content(path: Path) -> bytes:
         raise InputError(f"It cannot be opened ({error.strerror}).") from None
 
 
-def _text_reader(suffix: str, text: str) -> Callable[[str, str], list[Document]]:
-    """Databases export every format as .txt, so the opening lines count as much as the suffix."""
-    opening = text[:500]
-    if suffix in (".md", ".markdown"):
-        return read_markdown
-    if suffix == ".ris" or re.search(r"(?m)^TY  - ", opening):
-        from signsmith.evidence.readers.ris import read_ris
-
-        return read_ris
-    if suffix in (".bib", ".bibtex") or re.search(r"(?m)^\s*@\w+\{", opening):
-        from signsmith.evidence.readers.bibtex import read_bibtex
-
-        return read_bibtex
-    return read_medline if suffix in (".nbib", ".medline") or re.match(r"\s*PMID- ", opening) else read_text
+def _opens(reader: TextReader | BinaryReader, text: str) -> bool:
+    return isinstance(reader, TextReader) and bool(reader.opening and re.search(reader.opening, text[:500]))

@@ -3,12 +3,10 @@
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, ParseError
 
-from defusedxml import DefusedXmlException, ElementTree
-
 from signsmith.errors import InputError
 from signsmith.evidence.document import Document, Section
 from signsmith.evidence.identifiers import file_id
-from signsmith.evidence.readers.fields import describe, one_line
+from signsmith.evidence.readers.fields import BinaryReader, describe, one_line
 
 _PARAGRAPHS = {"p", "tr", "def-item"}
 _SET_APART = {"fig", "fig-group", "table-wrap", "list", "def-list", "boxed-text", "disp-quote"}
@@ -19,6 +17,8 @@ _ID_PREFIXES = {"doi": "doi:", "pmid": "pmid:", "pmc": "pmcid:", "pmcid": "pmcid
 
 def read_jats(content: bytes) -> Document:
     """The article's metadata, abstract, body, captions and tables. Its references are left out."""
+    from defusedxml import DefusedXmlException, ElementTree
+
     try:
         root = ElementTree.fromstring(content)
         article = next(root.iter("article"), None)
@@ -86,3 +86,6 @@ def _pieces(element: Element) -> Iterator[str]:
         if child.tag not in _NOT_PROSE and not (child.tag in _SET_APART and element.tag in _PARAGRAPHS):
             yield from _pieces(child)
         yield (" " if child.tag in _SPACED else "") + (child.tail or "")
+
+
+READER = BinaryReader("JATS", (".xml", ".nxml", ".jats"), read_jats)

@@ -9,7 +9,7 @@ import yaml
 
 from signsmith.errors import InputError
 from signsmith.evidence.document import Document, Section
-from signsmith.evidence.readers.fields import describe, first_line
+from signsmith.evidence.readers.fields import TextReader, describe, first_line
 
 MAX_FRONT_MATTER = 10_000
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?\n)(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL)
@@ -81,3 +81,6 @@ def _sections(text: str) -> Iterator[Section]:
         open_headings = {level: name for level, name in open_headings.items() if level < len(marks)}
         open_headings[len(marks)] = heading.strip("# \t")
         yield Section(text=body.strip(), heading=" > ".join(open_headings.values()))
+
+
+READER = TextReader("Markdown", (".md", ".markdown"), read_markdown)

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 
 from signsmith.evidence.document import Document
-from signsmith.evidence.readers.fields import abstract, describe
+from signsmith.evidence.readers.fields import TextReader, abstract, describe
 
 _FIELD = re.compile(r"^([A-Z]{2,4}) {0,2}- ?(.*(?:\n +\S.*)*)", re.MULTILINE)
 
@@ -29,3 +29,6 @@ def _document(record: str, identity: str) -> Document:
         types=fields["PT"] + ["retracted"] * len(fields["RIN"]),  # RIN: "retraction in"
         in_journal=bool(fields["JT"] or fields["TA"]),
     )
+
+
+READER = TextReader("MEDLINE", (".nbib", ".medline"), read_medline, opening=r"\A\s*PMID- ")

@@ -7,7 +7,7 @@ from contextlib import closing
 from signsmith.errors import InputError
 from signsmith.evidence.document import Document, Section
 from signsmith.evidence.identifiers import DOI, file_id
-from signsmith.evidence.readers.fields import describe, first_line, one_line
+from signsmith.evidence.readers.fields import BinaryReader, describe, first_line, one_line
 
 MAX_PAGES = 2000
 _PDFIUM = threading.Lock()  # the library is not thread-safe, even across documents
@@ -48,3 +48,6 @@ def _extract(content: bytes) -> tuple[list[str], dict[str, str]]:
             return pages, pdf.get_metadata_dict()
     except (pypdfium2.PdfiumError, UnicodeDecodeError):
         raise InputError("It is not a readable PDF: it is damaged or needs a password. Save it again.") from None
+
+
+READER = BinaryReader("PDF", (".pdf",), read_pdf)

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-import rispy
-
 from signsmith.errors import InputError
 from signsmith.evidence.document import Document
-from signsmith.evidence.readers.fields import abstract, describe
+from signsmith.evidence.readers.fields import TextReader, abstract, describe
 
 
 def read_ris(text: str, identity: str) -> list[Document]:
+    import rispy
+
     try:
         records = rispy.loads(text)
     except (rispy.parser.ParseError, KeyError, ValueError):
@@ -35,3 +35,6 @@ def _document(record: dict[str, Any], identity: str) -> Document:
         types=[first("type_of_work")],
         in_journal=first("type_of_reference") in ("JOUR", "EJOUR"),
     )
+
+
+READER = TextReader("RIS", (".ris",), read_ris, opening=r"(?m)^TY  - ")

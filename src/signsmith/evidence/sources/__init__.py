@@ -1,18 +1,15 @@
-"""Live literature services, one file each, behind one interface."""
+"""Live literature services. Each module here that sets `SOURCE` is one that a study can name."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-from signsmith.evidence.sources.settings import SourceSettings
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from signsmith.evidence.sources.live import LiveSources, open_sources
+    from signsmith.boundary.gateway import Gateway
+    from signsmith.evidence.sources.live import LiveSources
+    from signsmith.evidence.sources.settings import SourceSettings
 
-__all__ = ["LiveSources", "SourceSettings", "open_sources"]
 
+def open_sources(settings: "SourceSettings", gateway: "Gateway") -> "LiveSources":
+    """The clients load only here, so an offline run never imports them. Nothing is sent yet."""
+    from signsmith.evidence.sources.live import LiveSources
 
-def __getattr__(name: str) -> Any:
-    """Reading a study needs only the settings, so the clients load on first use."""
-    if name in __all__:
-        return getattr(import_module(f"{__name__}.live"), name)
-    raise AttributeError(name)
+    return LiveSources(settings, gateway)

@@ -8,20 +8,23 @@ from signsmith.boundary.fetch import Fetcher, Reply
 from signsmith.evidence.document import Document
 from signsmith.evidence.sources.markup import abstract_paragraphs, plain_title
 from signsmith.evidence.sources.records import matching, plain_words, work
-from signsmith.evidence.sources.service import Answer, Service, body, gather
+from signsmith.evidence.sources.service import Answer, body, gather
 from signsmith.evidence.sources.settings import SourceSettings
+from signsmith.evidence.sources.source import Source
 
 PAGE_SIZE = 20
 _TAKEN_BACK = {"retraction", "partial_retraction", "withdrawal", "removal"}
 
 
-class Crossref:
-    name = "crossref"
+class Crossref(Source):
+    public_url = "https://api.crossref.org"
     covers = ("doi",)
     lists_every = ()  # other agencies' DOIs are "not found" too
+    interval = 0.2
+    precedence = 20  # it has little text
 
     def __init__(self, settings: SourceSettings, fetcher: Fetcher) -> None:
-        self._service = Service(self.name, fetcher, settings, interval=0.2, credentials={"mailto": settings.email})
+        super().__init__(settings, fetcher, mailto=settings.email)
 
     def search(self, query: str, limit: int) -> list[Document]:
         parameters = {"query.bibliographic": plain_words(query), "rows": str(min(limit, PAGE_SIZE))}
@@ -29,19 +32,18 @@ class Crossref:
         def page(cursor: str) -> Answer:
             # Crossref's own cursors expire and may repeat from page to page, so they could not key a cache.
             offset = "0" if cursor == "*" else cursor
-            answer = self._service.ask(self._service.url("works", parameters | {"offset": offset}), _read_search)
+            answer = self.service.ask(self.service.url("works", parameters | {"offset": offset}), _read_search)
             is_full = len(answer.documents) >= PAGE_SIZE
             return Answer(documents=answer.documents, cursor=str(int(offset) + PAGE_SIZE) if is_full else "")
 
         return gather(page, limit)
 
     def lookup(self, identifier: str) -> Document | None:
-        url = self._service.url("works/" + quote(identifier.removeprefix("doi:"), safe=""))
-        return matching(identifier, self._service.ask(url, _read_work).documents)
+        url = self.service.url("works/" + quote(identifier.removeprefix("doi:"), safe=""))
+        return matching(identifier, self.service.ask(url, _read_work).documents)
 
-    def full_text(self, document: Document) -> Document | None:
-        """Crossref serves none."""
-        return None
+
+SOURCE = Crossref
 
 
 def _message(reply: Reply, kind: str) -> Any:

@@ -16,7 +16,7 @@ class DoiOrg:
     name = "doi"
 
     def __init__(self, settings: SourceSettings, fetcher: Fetcher) -> None:
-        self._service = Service(self.name, fetcher, settings, interval=0.1)
+        self._service = Service(self.name, fetcher, settings, "https://doi.org", interval=0.1)
 
     def exists(self, identifier: str) -> bool:
         return bool(self._service.ask(self._service.url(f"api/handles/{_path(identifier)}"), _read_handle).leads)

@@ -6,24 +6,23 @@ from typing import Any
 
 from defusedxml import ElementTree
 
-from signsmith.boundary.fetch import Fetcher, Reply
+from signsmith.boundary.fetch import Reply
 from signsmith.evidence.document import Document
 from signsmith.evidence.readers.jats import read_jats
 from signsmith.evidence.sources.markup import abstract_paragraphs, plain_title
 from signsmith.evidence.sources.records import matching, plain_words, work
-from signsmith.evidence.sources.service import Answer, Service, body, gather
-from signsmith.evidence.sources.settings import SourceSettings
+from signsmith.evidence.sources.service import Answer, body, gather
+from signsmith.evidence.sources.source import Source
 
 PAGE_SIZE = 100
 
 
-class EuropePmc:
-    name = "europepmc"
+class EuropePmc(Source):
+    public_url = "https://www.ebi.ac.uk/europepmc/webservices/rest"
     covers = ("doi", "pmid", "pmcid")
     lists_every = ("pmid", "pmcid")
-
-    def __init__(self, settings: SourceSettings, fetcher: Fetcher) -> None:
-        self._service = Service(self.name, fetcher, settings, interval=0.1)
+    interval = 0.1
+    precedence = 1
 
     def search(self, query: str, limit: int) -> list[Document]:
         return gather(lambda cursor: self._page(plain_words(query), min(limit, PAGE_SIZE), cursor), limit)
@@ -34,7 +33,7 @@ class EuropePmc:
     def full_text(self, document: Document) -> Document | None:
         if not document.pmcid or document.pmcid not in self._find(document.id).leads:
             return None
-        answer = self._service.ask(self._service.url(f"{document.pmcid}/fullTextXML"), _read_full_text)
+        answer = self.service.ask(self.service.url(f"{document.pmcid}/fullTextXML"), _read_full_text)
         return next(iter(answer.documents), None)
 
     def _find(self, identifier: str) -> Answer:
@@ -45,7 +44,10 @@ class EuropePmc:
 
     def _page(self, query: str, size: int, cursor: str) -> Answer:
         parameters = {"query": query, "format": "json", "resultType": "core", "pageSize": str(size)}
-        return self._service.ask(self._service.url("search", parameters | {"cursorMark": cursor}), _read_search)
+        return self.service.ask(self.service.url("search", parameters | {"cursorMark": cursor}), _read_search)
+
+
+SOURCE = EuropePmc
 
 
 def _read_search(reply: Reply) -> Answer:

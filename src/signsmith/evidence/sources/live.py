@@ -4,37 +4,22 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import reduce
-from typing import Protocol
+from importlib import import_module
 
 from signsmith.boundary.fetch import Fetcher
 from signsmith.boundary.gateway import Gateway
-from signsmith.evidence.document import CouldNotCheck, Document, Retraction, Source
+from signsmith.evidence.document import CouldNotCheck, Document, Retraction
 from signsmith.evidence.identifiers import aliases, normalise_identifier
-from signsmith.evidence.sources.crossref import Crossref
 from signsmith.evidence.sources.doi import DoiOrg
-from signsmith.evidence.sources.europepmc import EuropePmc
 from signsmith.evidence.sources.merging import combine, merge, with_full_text, worst_retraction
-from signsmith.evidence.sources.openalex import OpenAlex
 from signsmith.evidence.sources.pages import Pages
-from signsmith.evidence.sources.pubmed import PubMed
 from signsmith.evidence.sources.records import plain_words
 from signsmith.evidence.sources.settings import SourceSettings
+from signsmith.evidence.sources.source import Source
 from signsmith.evidence.sources.web import WebEngine
 
 MAX_WEB_RESULTS = 5
-
-
-class Index(Source, Protocol):
-    @property
-    def covers(self) -> tuple[str, ...]:
-        """The schemes of identifier that it can look up."""
-
-    @property
-    def lists_every(self) -> tuple[str, ...]:
-        """The schemes for which its not knowing a work means that there is none."""
-
-    def full_text(self, document: Document) -> Document | None:
-        """The open text of one of its own records."""
+ALWAYS_ASKED = "crossref"  # about each cited DOI, since it often knows of a retraction first
 
 
 class LiveSources:
@@ -45,11 +30,9 @@ class LiveSources:
         self.failures: list[str] = []
         self._lock = threading.Lock()
         self._use = settings.use
-        self._indexes: list[Index] = [
-            index(settings, fetcher)
-            for index in (EuropePmc, PubMed, OpenAlex, Crossref)  # those with the better text first
-            if index.name in (*settings.use, Crossref.name)
-        ]
+        kinds = [import_module(f"{__package__}.{name}").SOURCE for name in {*settings.use, ALWAYS_ASKED} - {"web"}]
+        kinds.sort(key=lambda kind: (kind.precedence, kind.name))
+        self._indexes: list[Source] = [kind(settings, fetcher) for kind in kinds]
         self._doi_org = DoiOrg(settings, fetcher)
         self._engine = WebEngine(settings, fetcher) if "web" in settings.use else None
         self._pages = Pages(settings, fetcher)
@@ -80,6 +63,8 @@ class LiveSources:
         scheme, _, value = name.partition(":")
         if scheme != "url":
             return self._work(name)
+        if records := self._records([name], [])[0]:
+            return reduce(combine, records)  # an index that knows its works by their addresses
         if not any_page and not self._pages.was_read(value):
             raise CouldNotCheck("web: only pages that this run's web search found are fetched")
         return self._page(value)
@@ -147,10 +132,10 @@ class LiveSources:
     def _full_text(self, records: list[Document], problems: list[str]) -> Document | None:
         indexes = {index.name: index for index in self._indexes}
         for record in records:
-            # OpenAlex only points at publishers' sites, many of which always turn programs away.
-            with self._noting([] if record.origin == OpenAlex.name else problems):
-                if record.origin in indexes and (full_text := indexes[record.origin].full_text(record)):
-                    return full_text
+            if index := indexes.get(record.origin):
+                with self._noting(problems if index.hosts_full_text else []):
+                    if full_text := index.full_text(record):
+                        return full_text
         return None
 
     @contextmanager
@@ -162,8 +147,3 @@ class LiveSources:
             with self._lock:
                 if str(error) not in self.failures:
                     self.failures.append(str(error))
-
-
-def open_sources(settings: SourceSettings, gateway: Gateway) -> LiveSources:
-    """Sends nothing until it is asked something."""
-    return LiveSources(settings, gateway)

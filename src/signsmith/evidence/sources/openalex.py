@@ -11,26 +11,29 @@ from signsmith.evidence.readers.fields import abstract
 from signsmith.evidence.sources.markup import plain_title
 from signsmith.evidence.sources.pages import Pages
 from signsmith.evidence.sources.records import matching, plain_words, work
-from signsmith.evidence.sources.service import Answer, Service, body, gather
+from signsmith.evidence.sources.service import Answer, body, gather
 from signsmith.evidence.sources.settings import SourceSettings
+from signsmith.evidence.sources.source import Source
 
 PAGE_SIZE = 100
 
 
-class OpenAlex:
-    name = "openalex"
+class OpenAlex(Source):
+    public_url = "https://api.openalex.org"
     covers = ("doi", "pmid")
-    lists_every = ()
+    interval = 0.1
+    precedence = 3
+    hosts_full_text = False
 
     def __init__(self, settings: SourceSettings, fetcher: Fetcher) -> None:
-        credentials = {"api_key": os.environ.get(settings.openalex_key_variable), "mailto": settings.email}
-        self._service = Service(self.name, fetcher, settings, interval=0.1, credentials=credentials)
+        key = os.environ.get(settings.openalex_key_variable)
+        super().__init__(settings, fetcher, api_key=key, mailto=settings.email)
         self._pages = Pages(settings, fetcher)
 
     def search(self, query: str, limit: int) -> list[Document]:
         parameters = {"search": plain_words(query), "per-page": str(min(limit, PAGE_SIZE))}
         return gather(
-            lambda cursor: self._service.ask(self._service.url("works", parameters | {"cursor": cursor}), _read_search),
+            lambda cursor: self.service.ask(self.service.url("works", parameters | {"cursor": cursor}), _read_search),
             limit,
         )
 
@@ -44,7 +47,10 @@ class OpenAlex:
     def _find(self, identifier: str) -> Answer:
         scheme, _, value = identifier.partition(":")
         name = "https://doi.org/" + quote(value, safe="") if scheme == "doi" else identifier
-        return self._service.ask(self._service.url(f"works/{name}"), _read_work)
+        return self.service.ask(self.service.url(f"works/{name}"), _read_work)
+
+
+SOURCE = OpenAlex
 
 
 def _read_search(reply: Reply) -> Answer:

@@ -2,10 +2,8 @@
 
 import re
 import time
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
 
-from signsmith.boundary.fetch import Reply
+from signsmith.boundary.fetch import Reply, retry_after
 from signsmith.evidence.document import CouldNotCheck
 
 MAX_WAIT_SECONDS = 30.0
@@ -35,10 +33,7 @@ class Pace:
         for prefix in ("ratelimit", "x-ratelimit"):
             if _number(headers.get(f"{prefix}-remaining")) == 0:
                 self.hold(_number(headers.get(f"{prefix}-reset")) or 0)
-        retry_after = headers.get("retry-after", "")
-        self.hold(_number(retry_after) or 0)
-        with suppress(ValueError, OverflowError):  # it is either seconds or a date
-            self.hold(parsedate_to_datetime(retry_after).timestamp() - time.time())
+        self.hold(retry_after(headers) or 0)
 
 
 def _number(header: str | None) -> float | None:

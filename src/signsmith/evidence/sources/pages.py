@@ -43,7 +43,7 @@ class Pages:
         with self._lock:
             host = urlsplit(url).netloc
             if host not in self._hosts:
-                self._hosts[host] = Service("web", self._fetcher, self._settings, interval=0.2)
+                self._hosts[host] = Service("web", self._fetcher, self._settings, public_url="", interval=0.2)
             return self._hosts[host]
 
 

@@ -11,28 +11,25 @@ from signsmith.evidence.document import CouldNotCheck, Document, Section
 from signsmith.evidence.readers.fields import one_line
 from signsmith.evidence.readers.jats import read_jats
 from signsmith.evidence.sources.records import matching, plain_words, work
-from signsmith.evidence.sources.service import Answer, Service, body, gather
+from signsmith.evidence.sources.service import Answer, body, gather
 from signsmith.evidence.sources.settings import SourceSettings
+from signsmith.evidence.sources.source import Source
 
 PAGE_SIZE = 100  # from about 200 ids NCBI wants a POST
 MAX_HITS = 10_000
 _ID_PREFIXES = {"doi": "doi:", "pmc": "pmcid:"}
 
 
-class PubMed:
-    name = "pubmed"
+class PubMed(Source):
+    public_url = "https://eutils.ncbi.nlm.nih.gov/entrez/eutils"
     covers = ("doi", "pmid", "pmcid")
     lists_every = ("pmid",)
+    precedence = 2
 
     def __init__(self, settings: SourceSettings, fetcher: Fetcher) -> None:
         key = os.environ.get(settings.ncbi_key_variable)
-        self._service = Service(
-            self.name,
-            fetcher,
-            settings,
-            interval=0.1 if key else 0.34,
-            credentials={"api_key": key, "email": settings.email},
-        )
+        self.interval = 0.1 if key else 0.34
+        super().__init__(settings, fetcher, api_key=key, email=settings.email)
 
     def search(self, query: str, limit: int) -> list[Document]:
         return gather(lambda cursor: self._page(plain_words(query), min(limit, PAGE_SIZE), cursor), limit)
@@ -59,8 +56,11 @@ class PubMed:
         return self._ask("efetch", _read_articles, db="pubmed", id=",".join(pmids)).documents if pmids else ()
 
     def _ask(self, utility: str, read: Callable[[Reply], Answer], **parameters: str | int) -> Answer:
-        url = self._service.url(f"{utility}.fcgi", parameters | {"retmode": "xml", "tool": "signsmith"})
-        return self._service.ask(url, read)
+        url = self.service.url(f"{utility}.fcgi", parameters | {"retmode": "xml", "tool": "signsmith"})
+        return self.service.ask(url, read)
+
+
+SOURCE = PubMed
 
 
 def _root(reply: Reply, expected: str) -> Element:

@@ -10,7 +10,6 @@ from signsmith.evidence.readers.fields import describe
 
 MAX_QUERY_WORDS = 32
 _OPERATORS = {"and", "or", "not", "near", "to"}
-_RETRACTED_TITLE = re.compile(r"\s*(?:retracted(?: article)?|withdrawn)\s*:", re.IGNORECASE)
 
 
 def plain_words(query: str) -> str:
@@ -25,11 +24,7 @@ def work(origin: str, title: str, sections: Iterable[Section], *, screened: bool
     `screened` says that this record would show a retraction if there were one.
     """
     document = describe("", title, sections, **fields)
-    retraction = document.retraction
-    if _RETRACTED_TITLE.match(title):
-        retraction = "retracted"
-    elif screened and retraction == "unchecked":
-        retraction = "not_retracted"
+    retraction = "retracted" if document.is_retracted else "not_retracted" if screened else "unchecked"
     identity = next(filter(None, aliases(document)), "")
     return document.model_copy(update={"id": identity, "origin": origin, "retraction": retraction})
 

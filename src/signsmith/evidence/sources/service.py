@@ -12,7 +12,7 @@ from signsmith.boundary.fetch import Fetcher, Refused, Reply, Unreachable
 from signsmith.boundary.messages import WebSearch
 from signsmith.evidence.document import CouldNotCheck, Document
 from signsmith.evidence.sources.pace import Pace
-from signsmith.evidence.sources.settings import PUBLIC_ENDPOINTS, SourceSettings
+from signsmith.evidence.sources.settings import SourceSettings
 from signsmith.storage import Record, sha256, write_atomically
 
 CACHE_VERSION = 1  # raise it when a client reads replies differently: other versions are asked afresh
@@ -59,14 +59,13 @@ class Service:
         name: str,
         fetcher: Fetcher,
         settings: SourceSettings,
-        *,
+        public_url: str,
         interval: float,
-        public_url: str | None = None,
         credentials: Mapping[str, str | None] = {},
     ) -> None:
         self._name, self._fetcher, self._pace = name, fetcher, Pace(interval)
         self._credentials = {key: value.strip() for key, value in credentials.items() if value and value.strip()}
-        self._base = settings.endpoints.get(name) or public_url or PUBLIC_ENDPOINTS.get(name, "")
+        self._base = settings.endpoints.get(name) or public_url
         # Behind a proxy, names often resolve only there. That is safe for these hosts, which no retrieved text chose.
         self._trusted = self._base if name in settings.endpoints or fetcher.gateway.network.proxy else None
         self._lock = threading.Lock()

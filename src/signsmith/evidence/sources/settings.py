@@ -6,27 +6,35 @@ from urllib.parse import urlsplit
 
 from pydantic import field_validator
 
+from signsmith.discovery import modules_defining
 from signsmith.storage import Record
 
-PUBLIC_ENDPOINTS = {
-    "europepmc": "https://www.ebi.ac.uk/europepmc/webservices/rest",
-    "pubmed": "https://eutils.ncbi.nlm.nih.gov/entrez/eutils",
-    "crossref": "https://api.crossref.org",
-    "openalex": "https://api.openalex.org",
-    "doi": "https://doi.org",
-}
-SERVICES = (*PUBLIC_ENDPOINTS, "web")
+
+def searchable() -> list[str]:
+    return [*modules_defining(__package__, "SOURCE"), "web"]
+
+
+def services() -> list[str]:
+    return [*searchable(), "doi"]
 
 
 class SourceSettings(Record):
     """`use` names what is searched. Crossref and doi.org are also asked about DOIs and retractions."""
 
-    use: tuple[Literal["europepmc", "pubmed", "crossref", "openalex", "web"], ...] = ("europepmc",)
+    use: tuple[str, ...] = ("europepmc",)
     email: str | None = None  # a contact for PubMed, Crossref and OpenAlex
     ncbi_key_variable: str = "NCBI_API_KEY"
     openalex_key_variable: str = "OPENALEX_API_KEY"
     web_backend: Literal["duckduckgo", "yahoo"] = "duckduckgo"
     endpoints: dict[str, str] = {}  # noqa: RUF012 (pydantic copies it) service name -> a mirror's base URL
+
+    @field_validator("use")
+    @classmethod
+    def _are_searchable(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        for name in names:
+            if name not in searchable():
+                raise ValueError(f"{name!r} cannot be searched; choose from {', '.join(searchable())}")
+        return names
 
     @field_validator("ncbi_key_variable", "openalex_key_variable")
     @classmethod
@@ -39,8 +47,8 @@ class SourceSettings(Record):
     @classmethod
     def _are_base_urls(cls, endpoints: dict[str, str]) -> dict[str, str]:
         for name, url in endpoints.items():
-            if name not in SERVICES:
-                raise ValueError(f"{name!r} is not a service; choose from {', '.join(SERVICES)}")
+            if name not in services():
+                raise ValueError(f"{name!r} is not a service; choose from {', '.join(services())}")
             parts = urlsplit(url)
             if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
                 raise ValueError(f"{name} needs a URL that starts with https:// or http://")

@@ -26,7 +26,7 @@ class WebEngine:
         engine = ENGINES["text"][self._backend]
         self._engine = object.__new__(engine)  # its constructor does nothing but open that client
         self._url = settings.endpoints.get("web") or engine.search_url
-        self._service = Service("web", fetcher, settings, interval=1.0, public_url=self._url)
+        self._service = Service("web", fetcher, settings, self._url, interval=1.0)
 
     def search(self, query: str) -> list[str]:
         """The `doi:`, `pmid:`, `pmcid:` or `url:` of each result on the first page."""

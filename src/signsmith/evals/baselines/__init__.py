@@ -1,0 +1,47 @@
+"""The arms that use no signs: every module here that defines `arms(bench)`.
+
+Nothing here depends on the toolkit or the catalogue, so their results outlive both.
+"""
+
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+
+from signsmith.cohort.cohort import Cohort
+from signsmith.discovery import modules_defining
+from signsmith.evals.arms import Arm, Description
+from signsmith.evals.features import Embed, Features
+from signsmith.evals.neural.checkpoints import Checkpoint
+from signsmith.evals.plan import Plan
+from signsmith.evals.tuning import FAMILIES, tuned
+from signsmith.runs.study import Study
+
+VERSION = 1  # of the baselines' recipes: raising it has stored results redone
+
+
+@dataclass(frozen=True)
+class Bench:
+    """What a baseline is given. It loads libraries and weights only once one of its arms is fitted."""
+
+    study: Study
+    plan: Plan
+    cohort: Cohort
+    private: Path
+
+    def checkpoint(self, name: str) -> Checkpoint:
+        return Checkpoint(name, self.study.network.offline)
+
+    def features(self, arm: Description, load: Callable[[], Embed]) -> Features:
+        return Features(self.cohort, self.private / "features", arm.digest, load)
+
+    def on_features(self, arm: Description, family: str, load: Callable[[], Embed]) -> Arm:
+        """A learner of `FAMILIES`, tuned on a vector for each image."""
+        fit = functools.partial(tuned, FAMILIES[family], self.cohort, self.features(arm, load))
+        return Arm(arm, fit, stressed=arm.group == "baselines")
+
+
+def baseline_arms(bench: Bench) -> Iterator[Arm]:
+    for name in modules_defining(__name__, "arms"):
+        yield from import_module(f"{__name__}.{name}").arms(bench)

@@ -1,0 +1,20 @@
+"""Logistic regression on each frozen encoder, and on an untrained one as a control."""
+
+from collections.abc import Iterator
+
+from signsmith.evals import neural
+from signsmith.evals.arms import Arm, Description
+from signsmith.evals.baselines import VERSION, Bench
+
+
+def arms(bench: Bench) -> Iterator[Arm]:
+    yield from (_probe(bench, encoder) for encoder in bench.plan.encoders)
+    arm = Description(name="random-weights", title="Random-weight ResNet-18 probe", group="controls", settings=VERSION)
+    yield bench.on_features(arm, "logistic", lambda: neural.load("encoders").random_resnet())
+
+
+def _probe(bench: Bench, encoder: str) -> Arm:
+    source = bench.checkpoint(encoder)
+    name, title = f"probe:{source.short_name}", f"{source.title} probe"
+    arm = Description(name=name, title=title, group="baselines", settings=[VERSION, source.identity])
+    return bench.on_features(arm, "logistic", lambda: neural.load("encoders").load_encoder(source))
