@@ -24,7 +24,7 @@ def main():
     pairs = json.loads((Path(__file__).parent / "data" / "assistant_claims.json").read_text())["pairs"]
     pairs = pairs[options.half == "report" :: 2]
     settings = AssistantSettings(threads=1)
-    retriever = Retriever(options.index, settings, None)
+    retriever = Retriever(options.index, settings)
     checker, library = Checker(settings, retriever.rarity), retriever.library
     right = {"supported": 0, "unsupported": 0}
     for pair in pairs:

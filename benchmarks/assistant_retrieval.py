@@ -60,7 +60,7 @@ def main():
     parser.add_argument("--half", choices=("tune", "report"), required=True)
     options = parser.parse_args()
     half = slice(options.half == "report", None, 2)
-    retriever = Retriever(options.index, AssistantSettings(threads=1), None)
+    retriever = Retriever(options.index, AssistantSettings(threads=1))
     passages = retriever.library.passages(sorted(retriever.library.ids())).values()
     titles = {Path(passage.path).stem: passage.title.lower() for passage in passages}
 

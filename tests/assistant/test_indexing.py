@@ -1,11 +1,15 @@
+import os
 import shutil
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
+import numpy as np
 import pytest
 from filelock import FileLock
+from huggingface_hub.constants import HF_HOME
 from hypothesis import given
 from hypothesis import strategies as st
 from support.assistant_library import LEAFLETS, SETTINGS, pdf
@@ -13,18 +17,20 @@ from support.assistant_library import LEAFLETS, SETTINGS, pdf
 from signsmith.assistant.assistant import Assistant
 from signsmith.assistant.chunking import chunks
 from signsmith.assistant.indexing import LOCK_NAME, build_index
+from signsmith.assistant.library import Library
+from signsmith.assistant.vectors import Matrix
 from signsmith.errors import InputError
 from signsmith.evidence.document import Document, Section
 
 pytestmark = pytest.mark.usefixtures("models")
 
 
-def stored_titles(index):
-    from qdrant_client import QdrantClient
-
-    with closing(QdrantClient(path=str(index / "qdrant"))) as client:
-        (collection,) = client.get_collections().collections
-        return [point.payload["title"] for point in client.scroll(collection.name, limit=1000)[0]]
+def vectors_by_text(index):
+    """Fails unless there is one vector for each passage, and no other."""
+    stored, library = Matrix(index), Library(index)
+    assert sorted(stored.ids) == sorted(library.ids())
+    passages = library.passages(stored.ids.tolist()).values()
+    return {passage.with_heading: vector for passage, vector in zip(passages, stored.vectors, strict=True)}
 
 
 def test_an_update_embeds_only_what_changed_and_an_open_assistant_follows_it(library, index):
@@ -42,9 +48,28 @@ def test_an_update_embeds_only_what_changed_and_an_open_assistant_follows_it(lib
         assert not assistant.ask("What is scabies?").answered
         with pytest.raises(InputError, match="no such passage"):
             assistant.passage(scabies.id)
-    titles = stored_titles(index)
-    assert len(titles) == summary.passages and "Scabies" not in titles
+    assert not any("Scabies" in text for text in vectors_by_text(index))
     assert build_index(library, index, SETTINGS).embedded == 0
+
+
+def test_an_edit_embeds_only_its_passage_and_gives_what_a_first_build_gives(library, index, tmp_path):
+    (library / "secret-psoriasis.md").write_text(LEAFLETS["secret-psoriasis.md"].replace("4 weeks", "a month"))
+    summary = build_index(library, index, SETTINGS)
+    assert (summary.changed, summary.embedded) == (1, 1)
+    build_index(library, tmp_path / "fresh", SETTINGS)
+    np.testing.assert_equal(vectors_by_text(index), vectors_by_text(tmp_path / "fresh"))
+
+
+def test_an_index_of_the_first_release_answers_and_is_updated_in_place(library, tmp_path):
+    """That release made the archive from the leaflets on scabies and warts."""
+    shutil.unpack_archive(Path(__file__).with_name("index-0.1.zip"), index := tmp_path / "index")
+    with Assistant(index, SETTINGS) as assistant:
+        assert "permethrin" in assistant.ask("How is scabies treated?").answer
+        (library / "secret-warts.md").unlink()
+        summary = build_index(library, index, SETTINGS)
+        assert (summary.unchanged, summary.removed, summary.embedded) == (1, 1, summary.passages - 2)
+        assert assistant.ask("What is psoriasis?").sources[0].title == "Psoriasis"
+    assert not any(b"salicylic acid" in path.read_bytes() for path in index.rglob("*") if path.is_file())
 
 
 def test_pages_and_sections_are_kept_and_skipped_files_are_named(library):
@@ -53,33 +78,39 @@ def test_pages_and_sections_are_kept_and_skipped_files_are_named(library):
     (library / "broken.pdf").write_bytes(b"%PDF-")
     (library / "withdrawn.md").write_text("---\ntitle: Bleach for vitiligo\nretracted: true\n---\nIt works.")
     steps, index = [], library / "index"
-    build_index(library, index, SETTINGS, lambda *step: steps.append(step))
+    build_index(library, index, SETTINGS, steps.append)
     summary = build_index(library, index, SETTINGS)
     assert summary.skipped.keys() == {"photo.jpg", "broken.pdf", "withdrawn.md"}
     assert "retracted" in summary.skipped["withdrawn.md"]
-    assert steps[-1] == ("embedding", summary.passages, summary.passages)
+    assert steps[-1] == f"Embedding: {summary.passages} of {summary.passages}"
     with Assistant(index, SETTINGS) as assistant:
         assert assistant.retrieve("What is vitiligo?")[0].page == 2
         assert assistant.retrieve("permethrin")[0].section == "Scabies > Treatment"
 
 
-def test_an_interrupted_build_resumes(library, tmp_path, monkeypatch):
-    def interrupt(stage, done, total):
-        if stage == "embedding":
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_an_interrupted_build_resumes(library, tmp_path, monkeypatch, is_killed):
+    def interrupt(line):
+        if line.startswith("Embedding"):
+            shutil.copytree(tmp_path / "index", tmp_path / "killed")  # what a kill would leave
             raise KeyboardInterrupt
 
+    index = tmp_path / ("killed" if is_killed else "index")
+    if is_killed:
+        monkeypatch.setattr("signsmith.assistant.vectors.SAVE_SECONDS", 0)
     monkeypatch.setattr("signsmith.assistant.indexing.BATCH", 4)
     with pytest.raises(KeyboardInterrupt):
         build_index(library, tmp_path / "index", SETTINGS, interrupt)
     with pytest.raises(InputError, match="unfinished"):
-        Assistant(tmp_path / "index", SETTINGS)
-    summary = build_index(library, tmp_path / "index", SETTINGS)
-    assert summary.embedded == summary.passages - 4
-    assert len(stored_titles(tmp_path / "index")) == summary.passages
+        Assistant(index, SETTINGS)
+    summary = build_index(library, index, SETTINGS)
+    assert summary.embedded == summary.passages - 4 == len(vectors_by_text(index)) - 4
 
 
-def test_lost_vectors_are_made_again(library, index):
-    shutil.rmtree(index / "qdrant")
+def test_damaged_vectors_are_named_and_made_again(library, index):
+    (index / "vectors.npz").write_bytes(b"PK\3\4")
+    with pytest.raises(InputError, match="Run `signsmith index` again"):
+        Assistant(index, SETTINGS)
     summary = build_index(library, index, SETTINGS)
     assert summary.embedded == summary.passages
 
@@ -122,6 +153,24 @@ def test_passages_are_bounded_and_lose_no_text(parts):
     pieces = list(chunks(document))
     assert all(0 < len(piece.text) <= 1125 and piece.page == 3 for piece in pieces)
     assert "".join("".join(piece.text for piece in pieces).split()) == "".join("".join(parts).split())
+
+
+def test_a_graph_is_built_once_and_again_if_its_copy_is_damaged_or_cannot_be_kept(tmp_path):
+    script = """
+import sys
+from signsmith.assistant.encoders import DEFAULT_EMBEDDER, AssistantSettings, open_embedder
+print(open_embedder(DEFAULT_EMBEDDER, AssistantSettings()).embed(["an itch"])[0, 0], "onnx" in sys.modules)
+"""
+
+    def embedded(cache):
+        environment = os.environ | {"XDG_CACHE_HOME": str(cache), "HF_HOME": HF_HOME}
+        return subprocess.check_output([sys.executable, "-c", script], env=environment, text=True).split()
+
+    value, built = embedded(tmp_path)
+    assert built == "True" and embedded(tmp_path) == [value, "False"]
+    (graph,) = tmp_path.glob("signsmith/*.onnx")
+    graph.write_bytes(graph.read_bytes()[:1000])
+    assert embedded(tmp_path) == embedded(graph) == [value, "True"]
 
 
 def test_the_default_path_loads_no_torch_and_a_missing_extra_is_named(built):

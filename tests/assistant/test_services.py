@@ -108,7 +108,7 @@ def test_a_qdrant_server_holds_the_passages_and_every_request_is_recorded(librar
 
 
 def test_a_qdrant_server_elsewhere_needs_consent(library, tmp_path, monkeypatch):
-    monkeypatch.setattr("signsmith.assistant.vectors.is_loopback", lambda url: False)
+    monkeypatch.setattr("signsmith.assistant.qdrant.is_loopback", lambda url: False)
     with JsonServer(qdrant_script()) as qdrant:
         settings = AssistantSettings(qdrant={"url": qdrant.url})
         with pytest.raises(ConsentRequired) as need:

@@ -8,8 +8,8 @@ from typing import Literal
 import numpy as np
 
 from signsmith.assistant.expert_study import Rating
-from signsmith.assistant.rating_sheets import SCALE, spreadsheet
-from signsmith.storage import Record, write_atomically
+from signsmith.assistant.rating_sheets import SCALE, write_sheet
+from signsmith.storage import Record
 
 Grouping = Literal["overall", "criterion", "diagnosis", "question", "rater"]
 _GROUPS: dict[Grouping, Callable[[Rating], str]] = {
@@ -68,23 +68,22 @@ def ordinal_alpha(ratings: Sequence[Rating]) -> float | None:
 
 def export_results(ratings: Sequence[Rating], out: Path) -> list[Path]:
     """Write every rating, unblinded, and every table, as CSV."""
-    files = {
-        "ratings.csv": spreadsheet(
-            ("rater", "code", "backend", "case", "diagnosis", "question", "criterion", "score"),
-            (
-                (rating.rater, *rating.item.model_dump(exclude={"answer"}).values(), rating.criterion, rating.score)
-                for rating in ratings
-            ),
+    files = [out / "ratings.csv", out / "agreement.csv"]
+    write_sheet(
+        files[0],
+        ("rater", "code", "backend", "case", "diagnosis", "question", "criterion", "score"),
+        (
+            (each.rater, *each.item.model_dump(exclude={"answer"}).values(), each.criterion, each.score)
+            for each in ratings
         ),
-        "agreement.csv": spreadsheet(
-            ("by", "backend", "group", "ratings", *(f"{label} %" for label in SCALE), "agreement %", "alpha"),
-            (
-                (by, row.backend, row.group, row.ratings, *row.percent.values(), row.agreement, row.alpha)
-                for by in _GROUPS
-                for row in agreement_table(ratings, by)
-            ),
+    )
+    write_sheet(
+        files[1],
+        ("by", "backend", "group", "ratings", *(f"{label} %" for label in SCALE), "agreement %", "alpha"),
+        (
+            (by, row.backend, row.group, row.ratings, *row.percent.values(), row.agreement, row.alpha)
+            for by in _GROUPS
+            for row in agreement_table(ratings, by)
         ),
-    }
-    for name, content in files.items():
-        write_atomically(out / name, content)
-    return [out / name for name in files]
+    )
+    return files

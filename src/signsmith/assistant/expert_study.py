@@ -5,13 +5,11 @@ import secrets
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from signsmith.assistant.answer import Answer
 from signsmith.assistant.finding import Finding
-from signsmith.assistant.rating_sheets import CRITERIA, read_sheet, spreadsheet
+from signsmith.assistant.rating_sheets import CRITERIA, read_sheet, write_sheet
 from signsmith.errors import InputError
-from signsmith.storage import Record, require_version, write_atomically
+from signsmith.storage import Record, read_record, write_atomically
 
 FORMAT_VERSION = 1
 KEY_FILE, SHEET_FILE = "key.json", "sheet.csv"
@@ -75,9 +73,7 @@ def prepare_study(
     ]
     rows = [(item.code, item.case, item.diagnosis, item.question, item.answer, *[""] * len(CRITERIA)) for item in items]
     study = ExpertStudy(items=tuple(items))
-    write_atomically(
-        out / SHEET_FILE, spreadsheet(("code", "case", "diagnosis", "question", "answer", *CRITERIA), rows)
-    )
+    write_sheet(out / SHEET_FILE, ("code", "case", "diagnosis", "question", "answer", *CRITERIA), rows)
     write_atomically(out / KEY_FILE, study.model_dump_json(indent=1), mode=0o600)
     return study
 
@@ -92,11 +88,9 @@ def _blinded(answer: Answer) -> str:
 
 def read_ratings(study: Path, sheets: Sequence[Path]) -> list[Rating]:
     """The ratings in filled-in sheets, one a rater, unblinded with the key in the folder `study`."""
-    try:
-        key = ExpertStudy.model_validate_json((study / KEY_FILE).read_bytes())
-    except (OSError, ValidationError):
-        raise InputError(f"{study} has no readable {KEY_FILE}. Name the folder in which the study was made.") from None
-    require_version(key.version, FORMAT_VERSION, f"The study {study}")
+    if not (study / KEY_FILE).is_file():
+        raise InputError(f"{study} has no {KEY_FILE}. Name the folder in which the study was made.")
+    key = read_record(study / KEY_FILE, ExpertStudy, FORMAT_VERSION)
     if len({sheet.resolve() for sheet in sheets}) < len(sheets):
         raise InputError("One sheet is named twice. Name each rater's once.")
     items, named_apart = {item.code: item for item in key.items}, len({sheet.stem for sheet in sheets}) == len(sheets)

@@ -1,12 +1,11 @@
 """Builds an index from a literature folder, or brings one up to date. An interrupted build resumes."""
 
 import hashlib
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+import shutil
 from contextlib import closing
+from functools import cached_property
 from pathlib import Path
 
-import numpy as np
 from filelock import FileLock, Timeout
 
 from signsmith.assistant.consent import Consent, Permission
@@ -14,19 +13,20 @@ from signsmith.assistant.encoders import DEFAULT_EMBEDDER, Embedder, open_embedd
 from signsmith.assistant.library import FILE_NAME, Library
 from signsmith.assistant.llamaparse import LlamaParse, UnreadableFile
 from signsmith.assistant.outside import open_gateway
+from signsmith.assistant.qdrant import Collection
 from signsmith.assistant.settings import DEFAULTS, AssistantSettings
-from signsmith.assistant.vectors import EMBEDDED_FOLDER, SNAPSHOT, Collection
+from signsmith.assistant.vectors import FILE_NAME as VECTORS
+from signsmith.assistant.vectors import MatrixWriter
 from signsmith.boundary.gateway import Gateway
 from signsmith.errors import InputError
 from signsmith.evidence.document import Document
 from signsmith.evidence.readers.folder import MAX_FILE_MB, literature_files, read_file
+from signsmith.progress import Progress, silent
 from signsmith.storage import Record
 
 LOCK_NAME = ".index.lock"
 BATCH = 64
 MAX_PASSAGES = 500_000
-
-Progress = Callable[[str, int, int], None]  # the stage (`reading` or `embedding`), how many are done, of how many
 
 
 class IndexSummary(Record):
@@ -46,7 +46,7 @@ def build_index(
     folder: Path,
     out: Path,
     settings: AssistantSettings = DEFAULTS,
-    progress: Progress = lambda stage, done, total: None,
+    progress: Progress = silent,
     *,
     consent: Consent = None,
 ) -> IndexSummary:
@@ -78,31 +78,33 @@ class _Build:
         self._folder, self._out, self._settings = folder, out, settings
         self._progress, self._permission = progress, permission
         self._library = Library(out, create=True)
-        self._gateway: Gateway = open_gateway(out, settings.network)
+        self._model = settings.embedder or self._library.state.embedder or DEFAULT_EMBEDDER
         self._parser = LlamaParse(settings.llamaparse, self._gateway) if settings.llamaparse else None
         self._skipped: dict[Path, str] = {}
+        self._reported = ("", 0)
+
+    @cached_property
+    def _gateway(self) -> Gateway:
+        return open_gateway(self._out, self._settings.network)
+
+    @cached_property
+    def _embedder(self) -> Embedder:
+        return open_embedder(self._model, self._settings)
 
     def run(self) -> IndexSummary:
         library, server = self._library, self._settings.qdrant
         state, before = library.state, library.files()
-        model = self._settings.embedder or state.embedder or DEFAULT_EMBEDDER
-        embedder = open_embedder(model, self._settings)  # a wrong name fails before anything is changed
+        if self._model != state.embedder:
+            _ = self._embedder  # a wrong name fails before anything is changed
         files = self._read(self._survey())
         skipped = {str(path.relative_to(self._folder)): why for path, why in sorted(self._skipped.items())}
         if not files:  # more likely a wrong or unmounted folder than a wish to empty the index
             first = "".join(f" {name}: {why}" for name, why in list(skipped.items())[:3])
             raise InputError(f"{self._folder} holds no literature that can be read, so nothing was changed.{first}")
-        stored = all((self._out / name).exists() for name in (SNAPSHOT, EMBEDDED_FOLDER))
-        stored = stored and library.contents() == set(files.values())  # an interrupted build may have left more
-        current = state.complete and stored and (before, state.embedder, state.server) == (files, model, None)
-        embedded = 0
-        if server or not current:
-            library.update(complete=False)
-            library.keep(files)
-            library.update(folder=str(self._folder))
-            with closing(Collection(self._out, state.collection, server, self._gateway)) as collection:
-                embedded = self._embed(collection, embedder, model)
-        library.update(folder=str(self._folder), complete=True, revision=state.revision + 1)
+        store = Collection(state.collection, server, self._gateway) if server else MatrixWriter(self._out)
+        with closing(store):
+            embedded = self._update(store, files)
+        library.update(revision=state.revision + 1)
         unchanged = sum(before.get(path) == key for path, key in files.items())
         return IndexSummary(
             index=str(self._out),
@@ -114,7 +116,7 @@ class _Build:
             unchanged=unchanged,
             embedded=embedded,
             skipped=skipped,
-            embedder=model,
+            embedder=self._model,
         )
 
     def _survey(self) -> dict[Path, str]:
@@ -150,7 +152,7 @@ class _Build:
                     self._skipped.setdefault(path, "It holds no text, only a record. Add the abstract or the article.")
             if count > MAX_PASSAGES:
                 raise InputError(f"{self._folder} holds over {MAX_PASSAGES:,} passages. Index it in parts.")
-            self._progress("reading", done, len(keys))
+            self._report("Reading", done, len(keys))
         return {path.relative_to(self._folder).as_posix(): key for path, key in keys.items() if key in known}
 
     def _works(self, path: Path, parser: LlamaParse | None) -> list[Document]:
@@ -166,31 +168,35 @@ class _Build:
             self._skipped[path] = f"{len(works) - len(standing)} of its {len(works)} works are marked as retracted."
         return standing
 
-    def _embed(self, collection: Collection, embedder: Embedder, model: str) -> int:
-        """Make the collection hold exactly the library's passages."""
-        library, server = self._library, self._settings.qdrant
-        wanted, place = library.ids(), server.url if server else None
-        reusable = (library.state.embedder, library.state.server) == (model, place) and collection.exists()
-        held = {point.id for point in collection.points()} if reusable else set()
+    def _update(self, store: Collection | MatrixWriter, files: dict[str, str]) -> int:
+        """Make the library and the store hold exactly these files' passages, and count those that were embedded."""
+        library, place = self._library, self._settings.qdrant.url if self._settings.qdrant else None
+        held = store.ids() if (library.state.embedder, library.state.server) == (self._model, place) else set()
+        if library.files() != files or library.contents() != set(files.values()):
+            if held and isinstance(store, MatrixWriter):
+                store.copy(library.twins(held))  # one corrected page must not cost a whole book's embeddings
+                held = store.ids()
+            library.keep(files)
+        library.update(folder=str(self._folder))
+        # Release 0.1 kept a second copy of every passage there, which would outlive its file.
+        shutil.rmtree(self._out / "qdrant", ignore_errors=True)
+        wanted = library.ids()
         missing = list(library.passages(sorted(wanted - held)).values())
-        if missing and server:
+        if missing and isinstance(store, Collection):
             text = "\n\n".join(f"{passage.title}\n{passage.section}\n{passage.text}" for passage in missing)
-            collection.require(self._permission, "to store these passages and their embeddings", text)
-        if not reusable:
-            (self._out / SNAPSHOT).unlink(missing_ok=True)
-            collection.start_afresh(embedder.width)
-            library.update(embedder=model, server=place)
-        collection.remove(held - wanted)
-        with ThreadPoolExecutor(1) as ahead:  # Qdrant waits for the disk after each point, so embed meanwhile
-
-            def embedding(start: int) -> Future[np.ndarray]:
-                return ahead.submit(embedder.embed, [piece.with_heading for piece in missing[start : start + BATCH]])
-
-            coming = embedding(0)
-            for start in range(0, len(missing), BATCH):
-                vectors, coming = coming.result(), embedding(start + BATCH)
-                collection.add(missing[start : start + BATCH], vectors)
-                self._progress("embedding", start + len(vectors), len(missing))
-        if server is None:
-            collection.write_snapshot()
+            store.require(self._permission, "to store these passages and their embeddings", text)
+        if not held:
+            store.start_afresh(self._embedder.width)
+            (self._out / VECTORS).unlink(missing_ok=True)
+            library.update(embedder=self._model, server=place, revision=0)
+        store.remove(held - wanted)
+        for start in range(0, len(missing), BATCH):
+            batch = missing[start : start + BATCH]
+            store.add(batch, self._embedder.embed([passage.with_heading for passage in batch]))
+            self._report("Embedding", start + len(batch), len(missing))
         return len(missing)
+
+    def _report(self, stage: str, done: int, total: int) -> None:
+        if (tenth := (stage, 10 * done // total)) != self._reported:
+            self._reported = tenth
+            self._progress(f"{stage}: {done:,} of {total:,}")

@@ -29,13 +29,12 @@ CREATE INDEX passages_by_content ON passages (content);
 """
 
 
-class State(Record):
+class State(Record, extra="ignore"):
     folder: str = ""
     collection: str
     embedder: str = ""
     server: str | None = None  # where the vectors are, if not in the index folder
-    complete: bool = False  # the vectors match the passages
-    revision: int = 0  # tells an open assistant that the index has changed
+    revision: int = 0  # tells an open assistant that the index has changed; 0 until the first vectors are whole
 
 
 class Library:
@@ -80,6 +79,12 @@ class Library:
 
     def ids(self) -> set[int]:
         return {number for (number,) in self._rows("SELECT id FROM passages")}
+
+    def twins(self, among: set[int]) -> dict[int, int]:
+        """Each other passage that reads just as one of these does, and that one."""
+        rows = self._rows("SELECT id, title, section, text FROM passages")
+        known = {row[1:]: row[0] for row in rows if row[0] in among}
+        return {row[0]: known[row[1:]] for row in rows if row[0] not in among and row[1:] in known}
 
     def titles(self) -> list[str]:
         return [title for (title,) in self._rows("SELECT DISTINCT title FROM passages")]

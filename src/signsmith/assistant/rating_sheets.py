@@ -7,7 +7,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from signsmith.errors import InputError
-from signsmith.storage import decode_text
+from signsmith.spreadsheet import to_csv
+from signsmith.storage import decode_text, write_atomically
 
 CRITERIA = (
     "The diagnosis is correct or relevant",
@@ -24,13 +25,9 @@ _SCORES = SCALE | {"neither agree nor disagree": 3} | {str(score): score for sco
 _HINT = " (5 strongly agree, 4 agree, 3 neutral, 2 disagree, 1 strongly disagree)"
 
 
-def spreadsheet(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
-    """CSV that Excel opens as UTF-8, and in which no cell is a formula."""
-    text = io.StringIO()
-    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-    for row in ([name + _HINT * (name in CRITERIA) for name in header], *rows):
-        writer.writerow(f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+@-]", cell) else cell for cell in row)
-    return text.getvalue().encode("utf-8-sig")
+def write_sheet(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """With a byte-order mark, so that Excel opens it as UTF-8."""
+    write_atomically(path, to_csv([[name + _HINT * (name in CRITERIA) for name in header], *rows]).encode("utf-8-sig"))
 
 
 def read_sheet(path: Path, codes: Collection[str]) -> Iterator[tuple[str, str, int]]:

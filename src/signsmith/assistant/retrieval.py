@@ -12,10 +12,11 @@ from signsmith.assistant.encoders import DEFAULT_EMBEDDER, open_embedder
 from signsmith.assistant.encoders.bert import CrossEncoder
 from signsmith.assistant.enquiry import Subjects
 from signsmith.assistant.library import Library, State
+from signsmith.assistant.qdrant import Collection
 from signsmith.assistant.settings import AssistantSettings
 from signsmith.assistant.terms import Rarity, content
 from signsmith.assistant.topics import mentions, names_of, narrows
-from signsmith.assistant.vectors import Collection, Snapshot
+from signsmith.assistant.vectors import Matrix
 from signsmith.boundary.gateway import Gateway
 from signsmith.errors import InputError
 
@@ -33,14 +34,14 @@ class Hit(NamedTuple):
 
 
 class Retriever:
-    def __init__(self, index: Path, settings: AssistantSettings, gateway: Gateway | None) -> None:
+    def __init__(self, index: Path, settings: AssistantSettings, gateway: Gateway | None = None) -> None:
         self._index, self._settings, self.library = index, settings, Library(index)
         state = self._usable(self.library.state)
         self._embedder_name, self._embedder = state.embedder, open_embedder(state.embedder, settings)
         self.reranker = CrossEncoder(settings.reranker, settings)
         self.rarity = Rarity(self.reranker.tokenizer)
-        self._server = Collection(index, state.collection, settings.qdrant, gateway) if gateway else None
-        self._vectors: Collection | Snapshot
+        self._server = Collection(state.collection, settings.qdrant, gateway) if settings.qdrant and gateway else None
+        self._vectors: Collection | Matrix
         self._lock, self._revision = threading.Lock(), -1
         self._relevance = lru_cache(maxsize=64)(self._read)  # an answer follows its preview
         self.refresh()
@@ -50,7 +51,7 @@ class Retriever:
         if not state.revision:
             raise InputError(f"The index {self._index} is unfinished. Run `signsmith index` again to resume it.")
         if state.server != server:
-            place = f"on the Qdrant server {state.server}" if state.server else "embedded, with no server"
+            place = f"on the Qdrant server {state.server}" if state.server else "in its own folder"
             raise InputError(f"The vectors of {self._index} are {place}. Make the qdrant setting agree.")
         if self._settings.embedder not in (None, state.embedder):
             raise InputError(f"{self._index} was embedded with {state.embedder}. Drop the setting, or index again.")
@@ -64,7 +65,7 @@ class Retriever:
                 raise InputError(f"{self._index} now uses another embedder. Open it again.")
             if state.revision != self._revision:
                 self._usable(state)
-                self._vectors = self._server or Snapshot(self._index)
+                self._vectors = self._server or Matrix(self._index)
                 self.subjects, self._revision = Subjects(self.library.titles()), state.revision
 
     def close(self) -> None:

@@ -9,6 +9,10 @@ from signsmith.boundary.gateway import NetworkSettings
 from signsmith.storage import Record
 
 
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 class ServiceSettings(Record):
     url: str
     key_variable: str | None = None  # the variable's name, never the key
@@ -43,12 +47,12 @@ class AssistantSettings(Record):
     checker: str = "cross-encoder/nli-MiniLM2-L6-H768"
     pair_ranker: str | None = None  # the paper's is llm-blender/PairRM-hf
     fuser: str | None = None  # the paper's is llm-blender/gen_fuser_3b
-    qdrant: ServiceSettings | None = None  # None is embedded
+    qdrant: ServiceSettings | None = None  # None keeps the vectors in the index's folder
     cohere: CohereSettings | None = None
     llamaparse: LlamaParseSettings | None = None
     trusted: tuple[str, ...] = ()  # addresses inside your own walls, which need no consent
     network: NetworkSettings = NetworkSettings()
-    threads: int = Field(default_factory=lambda: min(4, os.cpu_count() or 1), ge=1, le=64)
+    threads: int = Field(default_factory=lambda: min(4, _usable_cores()), ge=1, le=64)
 
     @field_validator("models", mode="before")
     @classmethod

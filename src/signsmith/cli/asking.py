@@ -44,14 +44,7 @@ def index(
     """Index literature for the assistant. The same command resumes, and brings the index up to date."""
     from signsmith.assistant.indexing import build_index
 
-    tenths: set[tuple[str, int]] = set()
-
-    def report(stage: str, done: int, total: int) -> None:
-        if (tenth := (stage, 10 * done // (total or 1))) not in tenths:
-            tenths.add(tenth)
-            progress(f"{stage.capitalize()}: {done:,} of {total:,}")
-
-    made = _with_consent(build_index, yes, folder, out, chosen_settings(None, settings, offline), report)
+    made = _with_consent(build_index, yes, folder, out, chosen_settings(None, settings, offline), progress)
     lines = [f"Skipped {name}: {why}" for name, why in made.skipped.items()]
     lines.append(
         f"{made.index} holds {made.passages:,} passages of {made.files:,} files: "

@@ -1,17 +1,22 @@
 """BERT-family embedders and cross-encoders without torch. All are thread-safe."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import platformdirs
 
 from signsmith.assistant.encoders.files import model_file
 from signsmith.assistant.settings import AssistantSettings
 from signsmith.errors import InputError
+from signsmith.storage import canonical_json, sha256, write_atomically
 
 MAX_TOKENS = 384
+GRAPH_VERSION = 1  # of the cached graphs: raise it with any change to graph.py
 Text = str | tuple[str, str]
 
 
@@ -23,14 +28,13 @@ def read_config(model: str, settings: AssistantSettings, name: str = "config.jso
 
 
 class _Encoder:
-    def __init__(self, model: str, settings: AssistantSettings) -> None:
-        import onnxruntime
+    """A text as its first token's state, or as the mean of all."""
+
+    def __init__(self, model: str, settings: AssistantSettings, first_token: bool) -> None:
         from safetensors import SafetensorError, safe_open
         from tokenizers import Tokenizer
 
-        from signsmith.assistant.encoders.graph import build_graph
-
-        self.config, self._threads = read_config(model, settings), settings.threads
+        self.config = read_config(model, settings)
         family = self.config.get("model_type")
         if family not in ("bert", "roberta") or self.config.get("hidden_act") != "gelu":
             raise InputError(f"{model} is a {family} model. Name a BERT or RoBERTa model with GELU activations.")
@@ -50,38 +54,54 @@ class _Encoder:
         self.tokenizer = Tokenizer.from_file(str(vocabulary))
         self.tokenizer.no_padding()
         self.tokenizer.enable_truncation(min(MAX_TOKENS, len(self._positions)))
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # whole texts are spread over threads instead
-        graph = build_graph(self.config, self.weight)
-        self._session = onnxruntime.InferenceSession(
-            graph,
-            options,
-            providers=["CPUExecutionProvider"],
-            disabled_optimizers=["SkipLayerNormFusion"],  # the fused kernel is several times slower than its parts
-        )
+        self._session = self._open(weights, first_token)
+        self._threads = ThreadPoolExecutor(settings.threads)  # shared, so that callers at once start no more
+
+    def _open(self, weights: Path, first_token: bool) -> Any:
+        """The graph is kept in the user's cache, since building it takes longer than answering a question."""
+        status = weights.stat()
+        source = [GRAPH_VERSION, str(weights.resolve()), status.st_size, status.st_mtime_ns, self.config, first_token]
+        cached = platformdirs.user_cache_path("signsmith") / f"{sha256(canonical_json(source))}.onnx"
+        with suppress(Exception):  # missing or damaged; the runtime's errors have no narrower base
+            return _session(cached)
+
+        from signsmith.assistant.encoders.graph import build_graph
+
+        graph = build_graph(self.config, self.weight, first_token)
+        with suppress(OSError):
+            write_atomically(cached, graph)
+        return _session(graph)
 
     def weight(self, name: str) -> np.ndarray:
         if name not in self._names:
             raise InputError(f"A model lacks the weights {name}, so it is the wrong kind for its setting.")
         return np.asarray(self._file.get_tensor(self._names[name]), dtype=np.float32)
 
-    def pooled(self, texts: Sequence[Text], pool: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    def pooled(self, texts: Sequence[Text]) -> np.ndarray:
         def encode(text: Text) -> np.ndarray:
             tokens = self.tokenizer.encode(text) if isinstance(text, str) else self.tokenizer.encode(*text)
             types = np.minimum(tokens.type_ids, len(self._types) - 1)
             summed = self._words[tokens.ids] + self._types[types] + self._positions[: len(tokens.ids)]
-            return pool(self._session.run(None, {"embeddings": summed[None]})[0][0])
+            return self._session.run(None, {"embeddings": summed[None]})[0][0].mean(axis=0)
 
-        with ThreadPoolExecutor(self._threads) as threads:
-            return np.array(list(threads.map(encode, texts)), np.float32).reshape(-1, self.config["hidden_size"])
+        return np.array(list(self._threads.map(encode, texts)), np.float32).reshape(-1, self.config["hidden_size"])
+
+
+def _session(graph: Path | bytes) -> Any:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # whole texts are spread over threads instead
+    slower = ["SkipLayerNormFusion"]  # the fused kernel takes several times as long as its parts
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"], disabled_optimizers=slower)
 
 
 class BertEmbedder:
     def __init__(self, model: str, settings: AssistantSettings) -> None:
-        self._encoder = _Encoder(model, settings)
+        pooling = read_config(model, settings, "1_Pooling/config.json")
+        self._encoder = _Encoder(model, settings, bool(pooling.get("pooling_mode_cls_token")))
         self.width: int = self._encoder.config["hidden_size"]
-        self._first_token = read_config(model, settings, "1_Pooling/config.json").get("pooling_mode_cls_token", False)
         # These families were trained with a prefix that their files do not record.
         self._prefixes = ("", "")
         if "e5-" in model.lower():
@@ -91,14 +111,13 @@ class BertEmbedder:
 
     def embed(self, texts: Sequence[str], *, questions: bool = False) -> np.ndarray:
         """Unit vectors, shaped (texts, width)."""
-        prefixed = [self._prefixes[not questions] + text for text in texts]
-        vectors = self._encoder.pooled(prefixed, lambda states: states[0] if self._first_token else states.mean(axis=0))
+        vectors = self._encoder.pooled([self._prefixes[not questions] + text for text in texts])
         return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
 
 
 class CrossEncoder:
     def __init__(self, model: str, settings: AssistantSettings) -> None:
-        encoder = self._encoder = _Encoder(model, settings)
+        encoder = self._encoder = _Encoder(model, settings, first_token=True)
         self.tokenizer = encoder.tokenizer
         self.labels = {name.lower(): int(index) for index, name in encoder.config.get("id2label", {}).items()}
         is_bert = encoder.config["model_type"] == "bert"
@@ -109,5 +128,5 @@ class CrossEncoder:
         """Shaped (pairs, labels)."""
         inner, inner_bias, outer, outer_bias = self._head
         # Not a matrix product: BLAS would wake its own threads, which then spin beside the encoder's.
-        hidden = np.einsum("pi,oi->po", self._encoder.pooled(pairs, lambda states: states[0]), inner) + inner_bias
+        hidden = np.einsum("pi,oi->po", self._encoder.pooled(pairs), inner) + inner_bias
         return np.asarray(np.einsum("pi,oi->po", np.tanh(hidden), outer) + outer_bias)

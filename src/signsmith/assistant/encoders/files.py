@@ -19,7 +19,7 @@ def model_file(model: str, name: str, *, offline: bool) -> Path:
         if isinstance(cached := try_to_load_from_cache(model, name), str):
             return Path(cached)
         return Path(hf_hub_download(model, name, local_files_only=offline))
-    except (OSError, ValueError) as error:
+    except Exception as error:  # the hub's client raises those of its HTTP library as well as its own
         reason = "this run is offline" if offline else f"the hub did not supply it ({type(error).__name__})"
         raise InputError(
             f"{name} of the model {model} is not on this machine, and {reason}. Check the name, or run "
