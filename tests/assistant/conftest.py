@@ -24,9 +24,9 @@ def models():
     except InputError as error:
         pytest.skip(f"the assistant's models cannot be had: {error}")
     real = bert._Encoder
-    load = cache(lambda model, first_token: real(model, SETTINGS, first_token))
+    load = cache(lambda model: real(model, SETTINGS))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(bert, "_Encoder", lambda model, settings, first_token: load(model, first_token))
+        patch.setattr(bert, "_Encoder", lambda model, settings: load(model))
         yield
 
 

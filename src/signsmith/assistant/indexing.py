@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from signsmith.assistant.consent import Consent, Permission
 from signsmith.assistant.encoders import DEFAULT_EMBEDDER, Embedder, open_embedder
-from signsmith.assistant.library import FILE_NAME, Library
+from signsmith.assistant.library import FILE_NAME, Library, Row, rows_of
 from signsmith.assistant.llamaparse import LlamaParse, UnreadableFile
 from signsmith.assistant.outside import open_gateway
 from signsmith.assistant.qdrant import Collection
@@ -26,6 +26,7 @@ from signsmith.storage import Record
 
 LOCK_NAME = ".index.lock"
 BATCH = 64
+ROWS_A_COMMIT = 5000
 MAX_PASSAGES = 500_000
 
 
@@ -142,14 +143,19 @@ class _Build:
         uploads = {path: key for path, key in keys.items() if key.endswith(" llamaparse") and key not in known}
         if parser := self._parser:
             self._permission.require(parser.outgoing(path.name, key.split()[0]) for path, key in uploads.items())
+        unsaved = list[Row]()
         for done, (path, key) in enumerate(keys.items(), 1):
+            is_uploaded = path in uploads
             if key not in known:
-                works = self._works(path, self._parser if path in uploads else None)
-                if added := self._library.add(key, works):
+                if rows := rows_of(key, self._works(path, parser if is_uploaded else None)):
                     known.add(key)
-                    count += added
+                    unsaved += rows
+                    count += len(rows)
                 else:
                     self._skipped.setdefault(path, "It holds no text, only a record. Add the abstract or the article.")
+            if is_uploaded or len(unsaved) >= ROWS_A_COMMIT or done == len(keys):  # an upload is never paid for twice
+                self._library.add(unsaved)
+                unsaved.clear()
             if count > MAX_PASSAGES:
                 raise InputError(f"{self._folder} holds over {MAX_PASSAGES:,} passages. Index it in parts.")
             self._report("Reading", done, len(keys))

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from signsmith.assistant.answer import Passage
 from signsmith.assistant.chunking import chunks
@@ -35,6 +36,27 @@ class State(Record, extra="ignore"):
     embedder: str = ""
     server: str | None = None  # where the vectors are, if not in the index folder
     revision: int = 0  # tells an open assistant that the index has changed; 0 until the first vectors are whole
+
+
+class Row(NamedTuple):
+    id: int
+    content: str
+    title: str
+    section: str
+    page: int | None
+    text: str
+    link: str
+
+
+def rows_of(key: str, works: Iterable[Document]) -> list[Row]:
+    """One file's passages."""
+    rows = list[Row]()
+    for work in works:
+        link = f"https://doi.org/{work.doi}" if work.doi else work.url
+        for chunk in chunks(work):
+            number = int(sha256(f"{key} {len(rows)}")[:ID_DIGITS], 16)
+            rows.append(Row(number, key, work.title, chunk.heading, chunk.page, chunk.text, link))
+    return rows
 
 
 class Library:
@@ -89,18 +111,13 @@ class Library:
     def titles(self) -> list[str]:
         return [title for (title,) in self._rows("SELECT DISTINCT title FROM passages")]
 
-    def add(self, key: str, documents: Iterable[Document]) -> int:
-        """Store one file's works, and count the passages."""
-        pieces = [(document, chunk) for document in documents for chunk in chunks(document)]
+    def add(self, rows: Iterable[Row]) -> None:
+        """Store whole files' passages."""
+        rows = sorted(rows)  # FTS5 writes a new segment whenever an id is lower than the last
+        stems = ((row.id, " ".join(roots(f"{row.title} {row.section}")), " ".join(roots(row.text))) for row in rows)
         with self._connection() as database:
-            for position, (document, chunk) in enumerate(pieces):
-                number = int(sha256(f"{key} {position}")[:ID_DIGITS], 16)
-                link = f"https://doi.org/{document.doi}" if document.doi else document.url
-                row = (number, key, document.title, chunk.heading, chunk.page, chunk.text, link)
-                database.execute("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?)", row)
-                stems = (" ".join(roots(text)) for text in (f"{document.title} {chunk.heading}", chunk.text))
-                database.execute("INSERT INTO stems (rowid, heading, body) VALUES (?, ?, ?)", (number, *stems))
-        return len(pieces)
+            database.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+            database.executemany("INSERT INTO stems (rowid, heading, body) VALUES (?, ?, ?)", stems)
 
     def keep(self, files: dict[str, str]) -> None:
         """Make these the index's files, and drop the passages that none of them holds."""

@@ -1,4 +1,8 @@
-"""What every request passes first: its Host, its Origin, its token and its size."""
+"""What every request passes first: its Host, its Origin, its token and its size.
+
+Starlette's own middleware would not do: its host check ignores the port, and it and the body limit refuse in plain
+text, where the API promises JSON.
+"""
 
 import secrets
 from collections.abc import Callable, Collection

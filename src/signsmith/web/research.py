@@ -1,13 +1,12 @@
 """The researchers' pages: check a cohort, launch, watch, stop and compare runs, and follow a search."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from fastapi import APIRouter, Form, Query
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from signsmith.errors import InputError
 from signsmith.runs.checking import check
-from signsmith.runs.estimate import Estimate, estimate
 from signsmith.runs.evolving.account import EvolutionAccount
 from signsmith.runs.folder import FINAL, PRIVATE
 from signsmith.runs.report.account import REPORT
@@ -21,6 +20,9 @@ from signsmith.web.program_changes import changes, programs_of
 from signsmith.web.rendering import link, page
 from signsmith.web.run_views import Run, RunView, Summary, list_runs
 from signsmith.web.site import Served, Site
+
+if TYPE_CHECKING:
+    from signsmith.runs.estimate import Estimate
 
 MAX_COMPARED, MAX_SUGGESTED = 6, 100
 SOURCE_SUFFIXES = (".toml", ".csv", ".tsv", ".xlsx", ".npz")
@@ -133,10 +135,14 @@ def compare(site: Served, name: Annotated[tuple[str, ...], Query()] = ()) -> HTM
     )
 
 
-def _terms(study: Study) -> tuple[Estimate | None, str]:
+def _terms(study: Study) -> "tuple[Estimate | None, str]":
     """What a language model would cost and be sent, and a digest by which the user agrees to just this."""
-    expected = estimate(study) if study.uses_language_model else None
-    return expected, sha256(study.model_dump_json() + (expected.model_dump_json() if expected else ""))
+    if not study.uses_language_model:
+        return None, sha256(study.model_dump_json())
+    from signsmith.runs.estimate import estimate  # it brings the agents' libraries, which would double the start-up
+
+    expected = estimate(study)
+    return expected, sha256(study.model_dump_json() + expected.model_dump_json())
 
 
 def _form(site: Site, order: Order, problem: str = "") -> HTMLResponse:

@@ -60,9 +60,19 @@ class Part(NamedTuple):
     entries: list[Entry]
 
 
+def _stamp(path: Path) -> tuple[int, ...]:
+    status = path.stat()
+    return status.st_ino, status.st_mtime_ns, status.st_size
+
+
+@functools.lru_cache(maxsize=16)
+def _signs(path: Path, *stamp: int) -> Manifest | None:
+    model = load_model(path).sign_model
+    return model.manifest if model else None
+
+
 def summarise(name: str, folder: Path) -> Summary:
-    status = (folder / LEDGER).stat()
-    return _summary(name, folder, status.st_mtime_ns, status.st_size)
+    return _summary(name, folder, *_stamp(folder / LEDGER))
 
 
 @functools.lru_cache(maxsize=4096)
@@ -126,8 +136,7 @@ class RunView:
     def signs(self) -> Manifest | None:
         """Those of the model that it delivers."""
         path = model_path(self.folder)
-        model = load_model(path).sign_model if path.is_file() else None
-        return model.manifest if model else None
+        return _signs(path, *_stamp(path)) if path.is_file() else None
 
     def file(self, name: str | Path) -> Path:
         if (path := shareable(self.folder, name)) is None or not path.is_file():

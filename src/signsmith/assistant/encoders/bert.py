@@ -1,7 +1,7 @@
 """BERT-family embedders and cross-encoders without torch. All are thread-safe."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -28,9 +28,7 @@ def read_config(model: str, settings: AssistantSettings, name: str = "config.jso
 
 
 class _Encoder:
-    """A text as its first token's state, or as the mean of all."""
-
-    def __init__(self, model: str, settings: AssistantSettings, first_token: bool) -> None:
+    def __init__(self, model: str, settings: AssistantSettings) -> None:
         from safetensors import SafetensorError, safe_open
         from tokenizers import Tokenizer
 
@@ -54,20 +52,20 @@ class _Encoder:
         self.tokenizer = Tokenizer.from_file(str(vocabulary))
         self.tokenizer.no_padding()
         self.tokenizer.enable_truncation(min(MAX_TOKENS, len(self._positions)))
-        self._session = self._open(weights, first_token)
+        self._session = self._open(weights)
         self._threads = ThreadPoolExecutor(settings.threads)  # shared, so that callers at once start no more
 
-    def _open(self, weights: Path, first_token: bool) -> Any:
+    def _open(self, weights: Path) -> Any:
         """The graph is kept in the user's cache, since building it takes longer than answering a question."""
         status = weights.stat()
-        source = [GRAPH_VERSION, str(weights.resolve()), status.st_size, status.st_mtime_ns, self.config, first_token]
+        source = [GRAPH_VERSION, str(weights.resolve()), status.st_size, status.st_mtime_ns, self.config]
         cached = platformdirs.user_cache_path("signsmith") / f"{sha256(canonical_json(source))}.onnx"
         with suppress(Exception):  # missing or damaged; the runtime's errors have no narrower base
             return _session(cached)
 
         from signsmith.assistant.encoders.graph import build_graph
 
-        graph = build_graph(self.config, self.weight, first_token)
+        graph = build_graph(self.config, self.weight)
         with suppress(OSError):
             write_atomically(cached, graph)
         return _session(graph)
@@ -77,12 +75,12 @@ class _Encoder:
             raise InputError(f"A model lacks the weights {name}, so it is the wrong kind for its setting.")
         return np.asarray(self._file.get_tensor(self._names[name]), dtype=np.float32)
 
-    def pooled(self, texts: Sequence[Text]) -> np.ndarray:
+    def pooled(self, texts: Sequence[Text], pool: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         def encode(text: Text) -> np.ndarray:
             tokens = self.tokenizer.encode(text) if isinstance(text, str) else self.tokenizer.encode(*text)
             types = np.minimum(tokens.type_ids, len(self._types) - 1)
             summed = self._words[tokens.ids] + self._types[types] + self._positions[: len(tokens.ids)]
-            return self._session.run(None, {"embeddings": summed[None]})[0][0].mean(axis=0)
+            return pool(self._session.run(None, {"embeddings": summed[None]})[0][0])
 
         return np.array(list(self._threads.map(encode, texts)), np.float32).reshape(-1, self.config["hidden_size"])
 
@@ -99,9 +97,9 @@ def _session(graph: Path | bytes) -> Any:
 
 class BertEmbedder:
     def __init__(self, model: str, settings: AssistantSettings) -> None:
-        pooling = read_config(model, settings, "1_Pooling/config.json")
-        self._encoder = _Encoder(model, settings, bool(pooling.get("pooling_mode_cls_token")))
+        self._encoder = _Encoder(model, settings)
         self.width: int = self._encoder.config["hidden_size"]
+        self._first_token = read_config(model, settings, "1_Pooling/config.json").get("pooling_mode_cls_token", False)
         # These families were trained with a prefix that their files do not record.
         self._prefixes = ("", "")
         if "e5-" in model.lower():
@@ -111,13 +109,14 @@ class BertEmbedder:
 
     def embed(self, texts: Sequence[str], *, questions: bool = False) -> np.ndarray:
         """Unit vectors, shaped (texts, width)."""
-        vectors = self._encoder.pooled([self._prefixes[not questions] + text for text in texts])
+        prefixed = [self._prefixes[not questions] + text for text in texts]
+        vectors = self._encoder.pooled(prefixed, lambda states: states[0] if self._first_token else states.mean(axis=0))
         return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
 
 
 class CrossEncoder:
     def __init__(self, model: str, settings: AssistantSettings) -> None:
-        encoder = self._encoder = _Encoder(model, settings, first_token=True)
+        encoder = self._encoder = _Encoder(model, settings)
         self.tokenizer = encoder.tokenizer
         self.labels = {name.lower(): int(index) for index, name in encoder.config.get("id2label", {}).items()}
         is_bert = encoder.config["model_type"] == "bert"
@@ -128,5 +127,5 @@ class CrossEncoder:
         """Shaped (pairs, labels)."""
         inner, inner_bias, outer, outer_bias = self._head
         # Not a matrix product: BLAS would wake its own threads, which then spin beside the encoder's.
-        hidden = np.einsum("pi,oi->po", self._encoder.pooled(pairs), inner) + inner_bias
+        hidden = np.einsum("pi,oi->po", self._encoder.pooled(pairs, lambda states: states[0]), inner) + inner_bias
         return np.asarray(np.einsum("pi,oi->po", np.tanh(hidden), outer) + outer_bias)

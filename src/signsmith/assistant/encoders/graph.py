@@ -41,19 +41,13 @@ class _Graph:
         return str(self.constants[-1].name)
 
 
-def build_graph(config: dict[str, Any], weight: Callable[[str], np.ndarray], first_token: bool) -> bytes:
-    """From summed embeddings (1, tokens, width) to hidden states. One text a call, so there is no padding to mask.
-
-    With `first_token`, the last layer is computed for that token alone.
-    """
+def build_graph(config: dict[str, Any], weight: Callable[[str], np.ndarray]) -> bytes:
+    """From summed embeddings (1, tokens, width) to hidden states. One text a call, so there is no padding to mask."""
     graph = _Graph(weight, config["layer_norm_eps"])
     state = graph.normalised("embeddings", "embeddings.LayerNorm")
     for index in range(config["num_hidden_layers"]):
         layer = f"encoder.layer.{index}"
-        keys, values = (graph.linear(state, f"{layer}.attention.self.{part}") for part in ("key", "value"))
-        if first_token and index == config["num_hidden_layers"] - 1:
-            state = graph.node("Gather", state, np.zeros(1, np.int64), axis=1)
-        parts = graph.linear(state, f"{layer}.attention.self.query"), keys, values
+        parts = [graph.linear(state, f"{layer}.attention.self.{part}") for part in ("query", "key", "value")]
         mixed = graph.node("MultiHeadAttention", *parts, domain=RUNTIME, num_heads=config["num_attention_heads"])
         attended = graph.node("Add", state, graph.linear(mixed, f"{layer}.attention.output.dense"))
         state = graph.normalised(attended, f"{layer}.attention.output.LayerNorm")
@@ -61,7 +55,7 @@ def build_graph(config: dict[str, Any], weight: Callable[[str], np.ndarray], fir
         narrowed = graph.linear(widened, f"{layer}.output.dense")
         state = graph.normalised(graph.node("Add", state, narrowed), f"{layer}.output.LayerNorm")
     first, last = (
-        helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, None, config["hidden_size"]])
+        helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, "tokens", config["hidden_size"]])
         for name in ("embeddings", state)
     )
     model = helper.make_model(
