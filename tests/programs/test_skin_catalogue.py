@@ -240,6 +240,12 @@ def test_skin_relative_signs_change_far_less_with_the_camera_than_with_the_lesio
     assert {name: value for name, value in zip(signs, shift, strict=True) if value > 0.1} == {}
 
 
+@pytest.mark.parametrize("level", range(20, 150, 13))
+def test_a_grey_lesion_has_no_tint_at_all(level):
+    scene = tk.Scene(cv2.circle(np.full((144, 192, 3), 220, np.uint8), (96, 60), 30, (level,) * 3, -1))
+    assert (general.lesion_redness(scene), general.lesion_yellowness(scene)) == (0, 0)
+
+
 def test_names_are_unique_across_the_catalogue():
     names = [sign.name for chapter in chapters() for sign in chapter.signs]
     assert [name for name in SIGNS if names.count(name) != 1] == []

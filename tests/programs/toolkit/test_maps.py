@@ -48,9 +48,10 @@ def test_illumination_recovers_shading_despite_a_dark_spot():
     assert np.abs(tk.illumination(spotted, EVERYWHERE) - shading).max() < np.ptp(shading) / 10
 
 
-@pytest.mark.parametrize("sigma", [0.8, 3, 5, 10])
-def test_blur_is_gaussian_on_both_paths(sigma):
-    square = 100.0 * ((abs(X - 64) < 12) & (abs(Y - 48) < 12))
+@pytest.mark.parametrize("sigma", [0.8, 2.5, 3, 4, 5, 10])
+@pytest.mark.parametrize("cut", [0, 1])
+def test_blur_is_gaussian_on_every_path(sigma, cut):
+    square = 100.0 * ((abs(X - 64) < 12) & (abs(Y - 48) < 12))[cut:, cut:]
     assert np.abs(tk.blur(square, sigma) - ndimage.gaussian_filter(square, sigma)).max() < 3
 
 

@@ -59,6 +59,36 @@ def test_statistics_agree_with_numpy():
     assert (tk.ratio(1, 4), tk.ratio(1, 0)) == (0.25, 0)
 
 
+@given(MASKS)
+def test_the_centroid_of_any_weights_agrees_with_scipy(mask):
+    weights = mask.astype(np.float32) + 0.5
+    assert tk.centroid(weights)[::-1] == pytest.approx(ndimage.center_of_mass(weights), abs=1e-4)
+
+
+def test_an_outline_depends_on_nothing_that_was_asked_or_changed_before():
+    mask = DISC.copy()
+    first = tk.outline(mask)
+    expected = first.copy()
+    first[:] = 0
+    assert np.array_equal(tk.outline(mask), expected)
+    assert not np.array_equal(tk.outline(mask.reshape(200, 150)), expected)
+    mask[:] = ellipse(20, 20)
+    assert np.hypot(*(tk.outline(mask) - (100, 75)).T) == pytest.approx(19.5, abs=0.6)
+
+
+def test_statistics_do_not_depend_on_where_in_memory_a_map_lies():
+    """OpenCV's sum of float32 does, in its last digits, and an audit compares them all."""
+    random = np.random.default_rng(0)
+    values = np.exp(random.normal(0, 6, DISC.shape)).astype(np.float32)
+    answers, ballast = set(), []
+    for shift in range(16):
+        ballast.append(np.empty(values.size + 4 * shift, np.float32))
+        moved = np.empty(values.size + shift, np.float32)[shift:].reshape(values.shape)
+        moved[:] = values
+        answers.add((tk.mean_in(moved, DISC), tk.spread_in(moved, DISC), tk.alignment(moved, DISC), tk.centroid(moved)))
+    assert len(answers) == 1
+
+
 def test_a_sample_is_small_and_representative():
     sample = tk.sample_in(np.dstack([X, Y]), DISC, 500)
     assert 250 < len(sample) <= 500

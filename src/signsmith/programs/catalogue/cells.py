@@ -16,9 +16,11 @@ TOPICS = (
 def _is_fluorescent(scene: tk.Scene) -> bool:
     """Bright objects on a dark ground, and not merely one stained cell cut out on black."""
     background = float(np.median(scene.grey[::4, ::4]))
+    if background >= 35:
+        return False
     lit = scene.grey > background + 15
     is_cut_out = background < 3 and not scene.is_greyscale and tk.mean_in(tk.largest_part(lit), lit) > 0.9
-    return bool(background < 35 and lit.mean() > np.mean(scene.grey < background - 20) and not is_cut_out)
+    return bool(np.count_nonzero(lit) > np.count_nonzero(scene.grey < background - 20) and not is_cut_out)
 
 
 @tk.shared
@@ -26,7 +28,7 @@ def _density(scene: tk.Scene) -> np.ndarray:
     """Stain in red, green and blue light: optical density or, on a dark field (fluorescence), brightness."""
     if _is_fluorescent(scene):
         return np.maximum(scene.rgb - tk.median_colour(scene.rgb, scene.field), 0) / 255
-    return tk.optical_density(scene.rgb) * tk.grow(tk.fill_holes(scene.grey > 8), -2)[..., None]
+    return cv2.copyTo(tk.optical_density(scene.rgb), tk.as_bytes(tk.grow(tk.fill_holes(scene.grey > 8), -2)))
 
 
 @tk.shared
@@ -43,14 +45,15 @@ def _chromatin(scene: tk.Scene) -> np.ndarray:
 def _nuclei(scene: tk.Scene) -> np.ndarray:
     """The densest of three tones (glass, cytoplasm, nucleus), or of two where only two are distinct."""
     stain = tk.blur(_chromatin(scene), 1)
-    sample = stain[scene.field][::5]
-    palest, densest = np.percentile(sample, [2, 99.8])
+    sample = np.sort(stain[scene.field][::5]).astype(np.float64)
+    totals = np.concatenate([[0], sample.cumsum()])
+    palest, densest = np.interp(np.array([0.02, 0.998]) * (len(sample) - 1), np.arange(len(sample)), sample)
     tones = np.linspace(palest, densest, 3)
     for _ in range(6):
-        nearest = np.digitize(sample, (tones[:-1] + tones[1:]) / 2)
-        tones = (np.bincount(nearest, sample, 3) + tones) / (np.bincount(nearest, minlength=3) + 1)
+        cuts = np.array([0, *sample.searchsorted((tones[:-1] + tones[1:]) / 2), len(sample)])
+        tones = (totals[cuts[1:]] - totals[cuts[:-1]] + tones) / (cuts[1:] - cuts[:-1] + 1)
     level = min((tones[1] + tones[2]) / 2, tones[0] + 0.6 * (tones[2] - tones[0]))
-    return stain > max(level, tones[0] + 0.12)
+    return stain > float(max(level, tones[0] + 0.12))
 
 
 @tk.shared

@@ -9,30 +9,36 @@ TOPICS = ("dermoscopy", "dermoscopic", "dermatoscopy", "dermatoscopic", "dermosc
 
 
 @tk.shared
+def _near(scene: tk.Scene, layer: str) -> np.ndarray:
+    """A layer of the scene, cut to the lesion with room for smoothing: usually under half of the picture."""
+    left, top, width, height = (each // 2 * 2 for each in cv2.boundingRect(tk.as_bytes(scene.lesion)))
+    return getattr(scene, layer)[max(top - 10, 0) : top + height + 12, max(left - 10, 0) : left + width + 12].copy()
+
+
+@tk.shared
 def _shade(scene: tk.Scene) -> np.ndarray:
     """Lightness on a log scale, so that a structure counts the same on dark and on pale ground."""
-    return 70 * np.log(scene.balanced[..., 0] + 16)
+    return 70 * np.log(_near(scene, "balanced")[..., 0] + 16)
 
 
 @tk.shared
 def _structures(scene: tk.Scene, sigma: float, red: bool = False) -> tuple[np.ndarray, np.ndarray]:
-    return tk.spots_and_lines(scene.balanced[..., 1] if red else _shade(scene), sigma)
+    return tk.spots_and_lines(_near(scene, "balanced")[..., 1] if red else _shade(scene), sigma)
 
 
 @tk.shared
 def _mix(scene: tk.Scene, sigma: float, red: bool = False) -> list[float]:
     """Shares of the interior's detail that are bright spots, dark spots, bright lines and dark lines."""
-    strengths = []
+    interior, strengths = _near(scene, "interior"), []
     for structure in _structures(scene, sigma, red):
-        inside = structure[scene.interior]
-        size, excess = float(np.abs(inside).sum()), float(inside.sum())
-        strengths += [(size + excess) / (2 * inside.size), (size - excess) / (2 * inside.size)]
+        size, excess = tk.mean_in(np.abs(structure), interior), tk.mean_in(structure, interior)
+        strengths += [(size + excess) / 2, (size - excess) / 2]
     return [strength / (sum(strengths) + 1e-3) for strength in strengths]
 
 
 @tk.shared
 def _busyness(scene: tk.Scene) -> np.ndarray:
-    return tk.blur(np.abs(tk.band_pass(_shade(scene), 0.8)), 4, scene.interior)
+    return tk.blur(np.abs(tk.band_pass(_shade(scene), 0.8)), 4, _near(scene, "interior"))
 
 
 @tk.sign(
@@ -54,8 +60,9 @@ def pigment_network(scene: tk.Scene) -> float:
     region="interior",
 )
 def atypical_pigment_network(scene: tk.Scene) -> float:
-    lines = tk.blur(np.maximum(-_structures(scene, 1)[1], 0), 4, scene.interior)
-    return tk.spread_in(lines, scene.interior) / (tk.mean_in(lines, scene.interior) + 0.01)
+    interior = _near(scene, "interior")
+    lines = tk.blur(np.maximum(-_structures(scene, 1)[1], 0), 4, interior)
+    return tk.spread_in(lines, interior) / (tk.mean_in(lines, interior) + 0.01)
 
 
 @tk.sign(
@@ -74,7 +81,7 @@ def negative_network(scene: tk.Scene) -> float:
     region="interior",
 )
 def dark_dots(scene: tk.Scene) -> float:
-    return -tk.percentile_in(_structures(scene, 1)[0], scene.interior, 0.5)
+    return -tk.percentile_in(_structures(scene, 1)[0], _near(scene, "interior"), 0.5)
 
 
 @tk.sign(
@@ -92,7 +99,7 @@ def globules(scene: tk.Scene) -> float:
     region="rim",
 )
 def peripheral_globules(scene: tk.Scene) -> float:
-    return tk.mean_in(np.maximum(-_structures(scene, 2)[0], 0), scene.rim)
+    return tk.mean_in(np.maximum(-_structures(scene, 2)[0], 0), _near(scene, "rim"))
 
 
 @tk.sign(
@@ -105,9 +112,9 @@ def peripheral_globules(scene: tk.Scene) -> float:
 )
 def streaks(scene: tk.Scene) -> float:
     shade = tk.blur(_shade(scene), 1)
-    y, x = np.nonzero(scene.rim)
+    y, x = np.nonzero(_near(scene, "rim"))
     across, down = (cv2.Sobel(shade, cv2.CV_32F, *order)[y, x] for order in ((1, 0), (0, 1)))
-    centre_x, centre_y = tk.centroid(scene.lesion)
+    centre_x, centre_y = tk.centroid(_near(scene, "lesion"))
     angle = np.arctan2(y - centre_y, x - centre_x)
     return tk.ratio(np.abs(down * np.cos(angle) - across * np.sin(angle)).mean(), np.hypot(across, down).mean() + 0.01)
 
@@ -119,7 +126,7 @@ def streaks(scene: tk.Scene) -> float:
     region="interior",
 )
 def milia_like_cysts(scene: tk.Scene) -> float:
-    return tk.percentile_in(_structures(scene, 1)[0], scene.interior, 99.5)
+    return tk.percentile_in(_structures(scene, 1)[0], _near(scene, "interior"), 99.5)
 
 
 @tk.sign(
@@ -138,9 +145,9 @@ def hypopigmented_islands(scene: tk.Scene) -> float:
     higher_in="melanoma|malignant",
 )
 def blue_white_veil(scene: tk.Scene) -> float:
-    lightness, _, yellowness = cv2.split(scene.balanced)
+    lightness, _, yellowness = cv2.split(_near(scene, "balanced"))
     blue = (yellowness < 5) & (lightness > 30) & (lightness < 62)
-    return tk.mean_in(blue & (_busyness(scene) < 1.5), scene.lesion)
+    return tk.mean_in(blue & (_busyness(scene) < 1.5), _near(scene, "lesion"))
 
 
 @tk.sign(
@@ -149,7 +156,8 @@ def blue_white_veil(scene: tk.Scene) -> float:
     region="interior",
 )
 def structureless_areas(scene: tk.Scene) -> float:
-    return tk.mean_in(_busyness(scene) < tk.mean_in(_busyness(scene), scene.interior) / 2, scene.interior)
+    busyness, interior = _busyness(scene), _near(scene, "interior")
+    return tk.mean_in(busyness < tk.mean_in(busyness, interior) / 2, interior)
 
 
 @tk.sign(
@@ -161,8 +169,8 @@ def structureless_areas(scene: tk.Scene) -> float:
     region="interior",
 )
 def structure_asymmetry(scene: tk.Scene) -> float:
-    texture = tk.upright(_busyness(scene), scene.lesion, 48)
-    inside = tk.upright(scene.interior, scene.lesion, 48) > 0.5
+    texture = tk.upright(_busyness(scene), _near(scene, "lesion"), 48)
+    inside = tk.upright(_near(scene, "interior"), _near(scene, "lesion"), 48) > 0.5
     mismatch = tk.mean_in(np.abs(texture - texture[::-1, ::-1]), inside & inside[::-1, ::-1])
     return mismatch / (tk.mean_in(texture, inside) + 0.01)
 
@@ -193,4 +201,4 @@ def dotted_vessels(scene: tk.Scene) -> float:
     region="interior",
 )
 def red_lacunae(scene: tk.Scene) -> float:
-    return tk.percentile_in(_structures(scene, 2.5, True)[0], scene.interior, 99.5)
+    return tk.percentile_in(_structures(scene, 2.5, True)[0], _near(scene, "interior"), 99.5)

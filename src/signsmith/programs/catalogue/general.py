@@ -1,5 +1,7 @@
 """Signs that suit any picture of one finding against a background."""
 
+import math
+
 import numpy as np
 
 from signsmith.programs import toolkit as tk
@@ -13,23 +15,20 @@ def _tone(scene: tk.Scene) -> np.ndarray:
 
 
 @tk.shared
-def _detail(scene: tk.Scene, sigma: float) -> np.ndarray:
-    return np.abs(tk.band_pass(_tone(scene), sigma))
-
-
-@tk.shared
 def _lesion_colour(scene: tk.Scene) -> np.ndarray:
-    return tk.median_colour(scene.lab, scene.lesion)
+    """Rounded, so that grey has no tint: its rounding errors would spell out the lightness."""
+    return tk.median_colour(scene.lab, scene.lesion).round(3)
 
 
 @tk.shared
-def _tone_across_border(scene: tk.Scene) -> np.ndarray:
-    return tk.border_profiles(tk.blur(_tone(scene), 1), scene.lesion, 6)
+def _smooth_tone(scene: tk.Scene) -> np.ndarray:
+    return tk.blur(_tone(scene), 1)
 
 
 def _texture_contrast(scene: tk.Scene, sigma: float) -> float:
-    inside, outside = (tk.mean_in(_detail(scene, sigma), mask) for mask in (scene.interior, scene.skin))
-    return float(np.log2((inside + 0.02) / (outside + 0.02)))
+    detail = np.abs(tk.band_pass(_tone(scene), sigma))
+    inside, outside = (tk.mean_in(detail, mask) for mask in (scene.interior, scene.skin))
+    return math.log2((inside + 0.02) / (outside + 0.02))
 
 
 @tk.sign(
@@ -38,7 +37,7 @@ def _texture_contrast(scene: tk.Scene, sigma: float) -> float:
     higher_in="melanoma|malignant",
 )
 def lesion_size(scene: tk.Scene) -> float:
-    return float(np.sqrt(tk.mean_in(scene.lesion, scene.field)))
+    return math.sqrt(tk.mean_in(scene.lesion, scene.field))
 
 
 @tk.sign(
@@ -135,7 +134,8 @@ def dark_centre(scene: tk.Scene) -> float:
     region="rim",
 )
 def border_sharpness(scene: tk.Scene) -> float:
-    return float(np.abs(np.diff(_tone_across_border(scene), axis=1)).max(axis=1).mean() / 0.75)
+    profiles = tk.border_profiles(_smooth_tone(scene), scene.lesion, 6).T
+    return float(np.abs(profiles[1:] - profiles[:-1]).max(axis=0).mean() / 0.75)
 
 
 @tk.sign(
@@ -162,4 +162,4 @@ def coarse_texture_contrast(scene: tk.Scene) -> float:
     region="interior",
 )
 def texture_alignment(scene: tk.Scene) -> float:
-    return tk.alignment(_tone(scene), scene.interior)
+    return tk.alignment(_smooth_tone(scene), scene.interior, 0)

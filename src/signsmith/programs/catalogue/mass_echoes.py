@@ -10,14 +10,14 @@ TOPICS = ("ultrasound", "ultrasonography", "sonography", "sonogram", "bi-rads", 
 
 @tk.shared
 def _interior(scene: tk.Scene) -> np.ndarray:
-    depth = tk.scan.mass(scene).depth
+    depth = tk.mass(scene).depth
     return depth >= min(0.25, depth.max())
 
 
 @tk.shared
 def _zones(scene: tk.Scene) -> dict[str, np.ndarray]:
     """Parts of the picture round the mass. One that falls outside the frame is replaced by all the tissue."""
-    mass = tk.scan.mass(scene)
+    mass = tk.mass(scene)
     left, top, width, height = cv2.boundingRect(tk.as_bytes(mass.lesion))
     y, x = np.arange(len(scene.grey))[:, None], np.arange(scene.grey.shape[1])
     sideways = np.abs(x + 0.5 - left - width / 2) / width
@@ -60,7 +60,7 @@ def _shallow_tissue(scene: tk.Scene) -> np.ndarray:
 
 
 def _brightness(scene: tk.Scene, zone: np.ndarray) -> float:
-    return tk.mean_in(tk.scan.tissue(scene), zone)
+    return tk.mean_in(tk.tissue(scene), zone)
 
 
 def _echo_ratio(scene: tk.Scene, zone: np.ndarray, other: np.ndarray) -> float:
@@ -84,7 +84,7 @@ def mass_echogenicity(scene: tk.Scene) -> float:
     region="_interior",
 )
 def mass_anechoic_share(scene: tk.Scene) -> float:
-    return tk.mean_in(tk.scan.tissue(scene) < 8, _interior(scene))
+    return tk.mean_in(tk.tissue(scene) < 8, _interior(scene))
 
 
 @tk.sign(
@@ -94,7 +94,7 @@ def mass_anechoic_share(scene: tk.Scene) -> float:
     region="_interior",
 )
 def mass_heterogeneity(scene: tk.Scene) -> float:
-    return tk.spread_in(tk.scan.tissue(scene), _interior(scene))
+    return tk.spread_in(tk.tissue(scene), _interior(scene))
 
 
 @tk.sign(
@@ -104,7 +104,7 @@ def mass_heterogeneity(scene: tk.Scene) -> float:
     region="_interior",
 )
 def mass_internal_streaks(scene: tk.Scene) -> float:
-    return tk.mean_in(tk.scan.streakiness(scene), _interior(scene))
+    return tk.mean_in(tk.streakiness(scene), _interior(scene))
 
 
 @tk.sign(
@@ -114,7 +114,7 @@ def mass_internal_streaks(scene: tk.Scene) -> float:
     region="_interior",
 )
 def mass_echogenic_foci(scene: tk.Scene) -> float:
-    return tk.percentile_in(tk.scan.structures(scene, 1.5)[0], _interior(scene), 99.5)
+    return tk.percentile_in(tk.structures(scene, 1.5)[0], _interior(scene), 99.5)
 
 
 @tk.sign(
@@ -124,7 +124,7 @@ def mass_echogenic_foci(scene: tk.Scene) -> float:
     region="_interior",
 )
 def mass_granular_echoes(scene: tk.Scene) -> float:
-    return tk.scan.edge_share(scene, np.maximum(tk.scan.structures(scene, 1.5)[0], 0), _interior(scene), 1.5)
+    return tk.edge_share(scene, np.maximum(tk.structures(scene, 1.5)[0], 0), _interior(scene), 1.5)
 
 
 @tk.sign(
@@ -146,7 +146,7 @@ def mass_fading_with_depth(scene: tk.Scene) -> float:
     region="_interior",
 )
 def mass_brighter_periphery(scene: tk.Scene) -> float:
-    core = tk.scan.mass(scene).core
+    core = tk.mass(scene).core
     periphery = _interior(scene) & ~core
     return _brightness(scene, periphery) - _brightness(scene, core) if periphery.any() else 0.0
 
@@ -188,7 +188,7 @@ def posterior_brightness(scene: tk.Scene) -> float:
     region="_behind",
 )
 def posterior_detail(scene: tk.Scene) -> float:
-    return tk.mean_in(tk.scan.slopes(scene, 1.5)[2], _behind(scene))
+    return tk.mean_in(tk.slopes(scene, 1.5)[2], _behind(scene))
 
 
 @tk.sign(
@@ -198,7 +198,7 @@ def posterior_detail(scene: tk.Scene) -> float:
     region="_above",
 )
 def overlying_layer_contrast(scene: tk.Scene) -> float:
-    return tk.mean_in(tk.scan.slopes(scene, 0.7)[2], _above(scene))
+    return tk.mean_in(tk.slopes(scene, 0.7)[2], _above(scene))
 
 
 @tk.sign(
@@ -208,7 +208,7 @@ def overlying_layer_contrast(scene: tk.Scene) -> float:
     region="_above",
 )
 def overlying_layer_continuity(scene: tk.Scene) -> float:
-    return tk.mean_in(tk.scan.streakiness(scene), _above(scene))
+    return tk.mean_in(tk.streakiness(scene), _above(scene))
 
 
 @tk.sign(
@@ -218,7 +218,7 @@ def overlying_layer_continuity(scene: tk.Scene) -> float:
     region="_above",
 )
 def overlying_layer_distortion(scene: tk.Scene) -> float:
-    return tk.scan.edge_share(scene, np.abs(tk.scan.slopes(scene, 1.5)[0]), _above(scene), 1.5)
+    return tk.edge_share(scene, np.abs(tk.slopes(scene, 1.5)[0]), _above(scene), 1.5)
 
 
 @tk.sign(
@@ -228,7 +228,7 @@ def overlying_layer_distortion(scene: tk.Scene) -> float:
     region="_above",
 )
 def overlying_tissue_graininess(scene: tk.Scene) -> float:
-    return tk.scan.edge_share(scene, np.maximum(tk.scan.structures(scene, 1.5)[0], 0), _above(scene), 1.5)
+    return tk.edge_share(scene, np.maximum(tk.structures(scene, 1.5)[0], 0), _above(scene), 1.5)
 
 
 @tk.sign(
@@ -238,7 +238,7 @@ def overlying_tissue_graininess(scene: tk.Scene) -> float:
     region="_beside",
 )
 def flanking_layer_contrast(scene: tk.Scene) -> float:
-    return tk.mean_in(tk.scan.slopes(scene, 1.5)[2], _beside(scene))
+    return tk.mean_in(tk.slopes(scene, 1.5)[2], _beside(scene))
 
 
 @tk.sign(
@@ -248,7 +248,7 @@ def flanking_layer_contrast(scene: tk.Scene) -> float:
     region="_elsewhere",
 )
 def background_tissue_contrast(scene: tk.Scene) -> float:
-    return tk.mean_in(tk.scan.slopes(scene, 3.0)[2], _elsewhere(scene))
+    return tk.mean_in(tk.slopes(scene, 3.0)[2], _elsewhere(scene))
 
 
 @tk.sign(
@@ -258,4 +258,4 @@ def background_tissue_contrast(scene: tk.Scene) -> float:
     region="_shallow_tissue",
 )
 def small_dark_spots_in_tissue(scene: tk.Scene) -> float:
-    return tk.scan.edge_share(scene, np.maximum(-tk.scan.structures(scene, 1.5)[0], 0), _shallow_tissue(scene), 1.5)
+    return tk.edge_share(scene, np.maximum(-tk.structures(scene, 1.5)[0], 0), _shallow_tissue(scene), 1.5)

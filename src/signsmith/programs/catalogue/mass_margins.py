@@ -10,18 +10,18 @@ TOPICS = ("ultrasound", "ultrasonography", "sonography", "sonogram", "mammogram"
 
 @tk.shared
 def _pixels_deep(scene: tk.Scene) -> np.ndarray:
-    mass = tk.scan.mass(scene)
+    mass = tk.mass(scene)
     return mass.depth * np.float32(tk.radius(mass.lesion))
 
 
 @tk.shared
 def _margin(scene: tk.Scene) -> np.ndarray:
-    return (np.abs(tk.scan.mass(scene).depth) < 0.25) | (np.abs(_pixels_deep(scene)) < 3)
+    return (np.abs(tk.mass(scene).depth) < 0.25) | (np.abs(_pixels_deep(scene)) < 3)
 
 
 @tk.shared
 def _near_margin(scene: tk.Scene) -> np.ndarray:
-    return _margin(scene) & (np.arange(len(scene.grey))[:, None] < tk.centroid(tk.scan.mass(scene).lesion)[1])
+    return _margin(scene) & (np.arange(len(scene.grey))[:, None] < tk.centroid(tk.mass(scene).lesion)[1])
 
 
 def _deep_margin(scene: tk.Scene) -> np.ndarray:
@@ -30,23 +30,24 @@ def _deep_margin(scene: tk.Scene) -> np.ndarray:
 
 @tk.shared
 def _collar(scene: tk.Scene) -> np.ndarray:
-    mass = tk.scan.mass(scene)
+    mass = tk.mass(scene)
     return ~mass.lesion & ((mass.depth > -0.5) | (_pixels_deep(scene) > -6))
 
 
 @tk.shared
 def _walls(scene: tk.Scene) -> dict[str, np.ndarray]:
     """For each wall, rows of brightness from 8 pixels inside to 8 outside; negated if the mass is a bright one."""
-    mass = tk.scan.mass(scene).lesion
-    rows = tk.border_profiles(tk.blur(tk.scan.tissue(scene), 0.7), mass, 8)
+    mass = tk.mass(scene).lesion
+    rows = tk.border_profiles(tk.blur(tk.tissue(scene), 0.7), mass, 8)
     if rows[:, :8].mean() > rows[:, 9:].mean():
         rows = -rows
     x, y = tk.outline(mass, 64).T
     downwards = np.argsort(np.sin(np.arctan2(y - y.mean(), x - x.mean())), kind="stable")
-    near, side, deep = (rows[np.sort(third)] for third in np.array_split(downwards, 3))
+    near, side, deep = rows[downwards[:22]], rows[downwards[22:43]], rows[downwards[43:]]
     return {"all": rows, "near": near, "side": side, "deep": deep}
 
 
+@tk.shared
 def _steepest(scene: tk.Scene, wall: str) -> np.ndarray:
     rows = _walls(scene)[wall]
     return (rows[:, 6:13] - rows[:, 4:11]).max(axis=1) / 2
@@ -144,7 +145,7 @@ def deep_wall_abruptness(scene: tk.Scene) -> float:
     region="_margin",
 )
 def margin_continuity(scene: tk.Scene) -> float:
-    return tk.mean_in(tk.scan.streakiness(scene), _margin(scene))
+    return tk.mean_in(tk.streakiness(scene), _margin(scene))
 
 
 @tk.sign(
@@ -154,7 +155,7 @@ def margin_continuity(scene: tk.Scene) -> float:
     region="_margin",
 )
 def margin_graininess(scene: tk.Scene) -> float:
-    return tk.scan.edge_share(scene, np.maximum(tk.scan.structures(scene, 1.0)[0], 0), _margin(scene), 0.7)
+    return tk.edge_share(scene, np.maximum(tk.structures(scene, 1.0)[0], 0), _margin(scene), 0.7)
 
 
 @tk.sign(
@@ -164,7 +165,7 @@ def margin_graininess(scene: tk.Scene) -> float:
     region="_margin",
 )
 def margin_parallel_to_skin(scene: tk.Scene) -> float:
-    return tk.scan.edge_share(scene, np.abs(tk.scan.slopes(scene, 1.5)[1]), _margin(scene), 1.5)
+    return tk.edge_share(scene, np.abs(tk.slopes(scene, 1.5)[1]), _margin(scene), 1.5)
 
 
 @tk.sign(
@@ -174,9 +175,9 @@ def margin_parallel_to_skin(scene: tk.Scene) -> float:
     region="_margin",
 )
 def margin_scalloping(scene: tk.Scene) -> float:
-    across, down, steepness = tk.scan.slopes(scene, 1.0)
+    across, down, steepness = tk.slopes(scene, 1.0)
     bend = cv2.Sobel(across / (steepness + 0.2), -1, 1, 0) + cv2.Sobel(down / (steepness + 0.2), -1, 0, 1)
-    inner = _margin(scene) & tk.scan.mass(scene).lesion
+    inner = _margin(scene) & tk.mass(scene).lesion
     weight = steepness * steepness * steepness
     return tk.ratio(tk.mean_in(np.maximum(-bend / 8, 0) * weight, inner), tk.mean_in(weight, inner))
 
@@ -188,11 +189,11 @@ def margin_scalloping(scene: tk.Scene) -> float:
     region="_collar",
 )
 def margin_spiculation(scene: tk.Scene) -> float:
-    across, down, _ = tk.scan.slopes(scene, 0.7)
+    across, down, _ = tk.slopes(scene, 0.7)
     depth = tk.blur(_pixels_deep(scene), 2)
     inward_x, inward_y = cv2.Sobel(depth, -1, 1, 0), cv2.Sobel(depth, -1, 0, 1)
     radiating = np.abs(across * inward_y - down * inward_x) / (np.sqrt(inward_x**2 + inward_y**2) + 1e-6)
-    return tk.scan.edge_share(scene, radiating, _collar(scene), 0.7)
+    return tk.edge_share(scene, radiating, _collar(scene), 0.7)
 
 
 @tk.sign(
@@ -202,7 +203,7 @@ def margin_spiculation(scene: tk.Scene) -> float:
     region="_near_margin",
 )
 def thin_echogenic_capsule(scene: tk.Scene) -> float:
-    return tk.scan.edge_share(scene, np.maximum(tk.scan.structures(scene, 1.0)[1], 0), _near_margin(scene), 0.7)
+    return tk.edge_share(scene, np.maximum(tk.structures(scene, 1.0)[1], 0), _near_margin(scene), 0.7)
 
 
 @tk.sign(
@@ -212,7 +213,7 @@ def thin_echogenic_capsule(scene: tk.Scene) -> float:
     region="_collar",
 )
 def echogenic_halo(scene: tk.Scene) -> float:
-    mass, tissue = tk.scan.mass(scene), tk.scan.tissue(scene)
+    mass, tissue = tk.mass(scene), tk.tissue(scene)
     upper = np.arange(len(tissue))[:, None] < tk.centroid(mass.lesion)[1]
     band = upper & _collar(scene) & (_pixels_deep(scene) < -2)
     beyond = upper & ~mass.lesion & ~_collar(scene) & ((mass.depth > -1) | (_pixels_deep(scene) > -14))
@@ -226,7 +227,7 @@ def echogenic_halo(scene: tk.Scene) -> float:
     region="_collar",
 )
 def surrounding_edge_contrast(scene: tk.Scene) -> float:
-    return tk.mean_in(tk.scan.slopes(scene, 0.7)[2], _collar(scene))
+    return tk.mean_in(tk.slopes(scene, 0.7)[2], _collar(scene))
 
 
 @tk.sign(
@@ -236,4 +237,4 @@ def surrounding_edge_contrast(scene: tk.Scene) -> float:
     region="_collar",
 )
 def surrounding_fibrous_lines(scene: tk.Scene) -> float:
-    return tk.scan.edge_share(scene, np.maximum(tk.scan.structures(scene, 1.0)[1], 0), _collar(scene), 0.7)
+    return tk.edge_share(scene, np.maximum(tk.structures(scene, 1.0)[1], 0), _collar(scene), 0.7)

@@ -1,5 +1,7 @@
 """The size, orientation and shape of a mass in a scan, in the words of the BI-RADS lexicon."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -9,7 +11,7 @@ TOPICS = ("ultrasound", "ultrasonography", "sonography", "sonogram", "mammogram"
 
 
 def _mass(scene: tk.Scene) -> np.ndarray:
-    return tk.scan.mass(scene).lesion
+    return tk.mass(scene).lesion
 
 
 @tk.shared
@@ -19,10 +21,16 @@ def _outline(scene: tk.Scene) -> np.ndarray:
     return x + 1j * y
 
 
+@tk.shared
+def _amplitudes(scene: tk.Scene) -> list[float]:
+    """Index n holds the wave that fits n times round the outline, and -n the one that runs the other way."""
+    return np.abs(np.fft.fft(_outline(scene))).tolist()
+
+
 def _undulation(scene: tk.Scene, fewest: int, most: int) -> float:
     """Amplitude of the waves that fit between `fewest` and `most` times round the outline, over the mass's radius."""
-    amplitude, waves = np.abs(np.fft.fft(_outline(scene))), np.abs(np.fft.fftfreq(64, 1 / 64))
-    return tk.ratio(np.sqrt(np.sum(amplitude[(waves >= fewest) & (waves <= most)] ** 2)), amplitude[waves == 1].max())
+    waves = _amplitudes(scene)
+    return tk.ratio(math.hypot(*waves[fewest : most + 1], *waves[-most : 1 - fewest]), max(waves[1], waves[-1]))
 
 
 @tk.sign(

@@ -1,5 +1,7 @@
 """Asymmetry and border of a pigmented lesion: the A and B of the ABCD rule."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -19,16 +21,20 @@ def _notches(scene: tk.Scene) -> np.ndarray:
 
 
 @tk.shared
-def _waves(scene: tk.Scene) -> np.ndarray:
+def _waves(scene: tk.Scene) -> list[float]:
     """Amplitude, in radii, of the wave that fits 0, 1, 2... times round the outline."""
-    return np.abs(np.fft.rfft(tk.radial_profile(scene.lesion))) / 64
+    return (np.abs(np.fft.rfft(tk.radial_profile(scene.lesion))) / 64).tolist()
 
 
 @tk.shared
 def _upright(scene: tk.Scene) -> tuple[np.ndarray, np.ndarray]:
     """The lesion's colours with its long axis horizontal, and its interior in that view."""
-    colours = tk.upright(tk.blur(scene.balanced, max(tk.radius(scene.lesion) / 20, 0.8)), scene.lesion, 48)
-    return colours, tk.upright(scene.interior, scene.lesion, 48) > 0.5
+    colours, lesion, interior = scene.balanced, scene.lesion, scene.interior
+    sigma = max(tk.radius(lesion) / 20, 0.8)
+    if sigma > 1.5:  # a large lesion loses nothing at half size; halving and sampling do part of the smoothing
+        colours, lesion, interior = cv2.pyrDown(colours), lesion[::2, ::2].copy(), interior[::2, ::2]
+        sigma = math.sqrt(sigma * sigma - 1.5) / 2
+    return tk.upright(tk.blur(colours, sigma), lesion, 48), tk.upright(interior, lesion, 48) > 0.5
 
 
 @tk.shared
@@ -42,7 +48,7 @@ def _half_turn_mismatch(scene: tk.Scene) -> list[float]:
 def _across_border(scene: tk.Scene) -> np.ndarray:
     """L*, a* and b*, each as 17 steps from inside to outside by 64 points round the border."""
     reach = max(0.4 * tk.radius(scene.lesion), 3)
-    return tk.border_profiles(tk.blur(scene.balanced, 1), scene.lesion, reach).T.copy()
+    return tk.border_profiles(tk.blur(scene.balanced, 1), scene.lesion, reach).T.astype(np.float64, order="C")
 
 
 @tk.shared
@@ -58,8 +64,12 @@ def _border_slopes(scene: tk.Scene) -> np.ndarray:
     return np.abs(lightness[1:] - lightness[:-1])
 
 
+def _mean(values: np.ndarray) -> float:
+    """On so few values, NumPy's own `mean` and `std` are nearly all overhead."""
+    return float(values.sum()) / values.size
+
+
 def _spread(values: np.ndarray) -> float:
-    """Standard deviation, in a fraction of NumPy's time."""
     return cv2.meanStdDev(values)[1].item()
 
 
@@ -98,7 +108,7 @@ def shade_asymmetry(scene: tk.Scene) -> float:
     region="interior",
 )
 def colour_asymmetry(scene: tk.Scene) -> float:
-    return float(np.hypot(_half_turn_mismatch(scene)[1], _half_turn_mismatch(scene)[2]))
+    return math.hypot(*_half_turn_mismatch(scene)[1:3])
 
 
 @tk.sign(
@@ -152,7 +162,7 @@ def border_notch_count(scene: tk.Scene) -> float:
     higher_in="melanoma|malignant",
 )
 def scalloped_border(scene: tk.Scene) -> float:
-    return float(np.linalg.norm(_waves(scene)[3:9]))
+    return math.hypot(*_waves(scene)[3:9])
 
 
 @tk.sign(
@@ -161,7 +171,7 @@ def scalloped_border(scene: tk.Scene) -> float:
     higher_in="melanoma|malignant",
 )
 def ragged_border(scene: tk.Scene) -> float:
-    return float(np.linalg.norm(_waves(scene)[9:41]))
+    return math.hypot(*_waves(scene)[9:41])
 
 
 @tk.sign(
@@ -174,7 +184,7 @@ def ragged_border(scene: tk.Scene) -> float:
 )
 def uneven_border_contrast(scene: tk.Scene) -> float:
     steps = _border_steps(scene)[0]
-    return _spread(steps) / float(np.abs(steps).mean() + 0.3)
+    return _spread(steps) / (_mean(np.abs(steps)) + 0.3)
 
 
 @tk.sign(
@@ -187,7 +197,7 @@ def uneven_border_contrast(scene: tk.Scene) -> float:
 )
 def uneven_border_sharpness(scene: tk.Scene) -> float:
     slopes = _border_slopes(scene).max(axis=0)
-    return _spread(slopes) / float(slopes.mean() + 0.01)
+    return _spread(slopes) / (_mean(slopes) + 0.01)
 
 
 @tk.sign(
@@ -220,7 +230,7 @@ def uneven_red_at_border(scene: tk.Scene) -> float:
 )
 def abrupt_border(scene: tk.Scene) -> float:
     lightness = _across_border(scene)[0]
-    return float(np.abs(lightness[10] - lightness[6]).mean() / (np.ptp(lightness, axis=0).mean() + 0.1))
+    return _mean(np.abs(lightness[10] - lightness[6])) / (_mean(np.ptp(lightness, axis=0)) + 0.1)
 
 
 @tk.sign(
@@ -233,8 +243,8 @@ def abrupt_border(scene: tk.Scene) -> float:
     region="rim",
 )
 def broken_border(scene: tk.Scene) -> float:
-    travelled = _border_slopes(scene).sum(axis=0).mean()
-    return float(1 - np.abs(_border_steps(scene)[0]).mean() / (travelled + 0.1))
+    travelled = _mean(_border_slopes(scene).sum(axis=0))
+    return 1 - _mean(np.abs(_border_steps(scene)[0])) / (travelled + 0.1)
 
 
 @tk.sign(
@@ -249,7 +259,7 @@ def broken_border(scene: tk.Scene) -> float:
 def dark_patches_at_border(scene: tk.Scene) -> float:
     lightness = _across_border(scene)[0]
     sides = np.minimum(lightness[:4].sum(axis=0), lightness[13:].sum(axis=0)) / 4
-    return float(np.maximum(sides - lightness[5:12].min(axis=0), 0).mean())
+    return _mean(np.maximum(sides - lightness[5:12].min(axis=0), 0))
 
 
 @tk.sign(

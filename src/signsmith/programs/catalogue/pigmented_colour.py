@@ -8,12 +8,15 @@ import numpy as np
 from signsmith.programs import toolkit as tk
 
 TOPICS = ("melanoma", "melanocytic", "nevus", "naevus", "nevi", "mole", "pigmented", "skin", "dermoscopy")
+HALF = np.s_[::2, ::2]  # the pixels that `cv2.pyrDown` keeps, after smoothing by a sigma of 1
 
 
 def _beyond_shade(colours: np.ndarray, region: np.ndarray) -> tuple[float, float, float, float]:
     """For a map of shade and two tints: the shade's spread, then the variances and the covariance of the tints without
     their cubic trend with shade. One pigment at several depths leaves nothing."""
-    sample = tk.sample_in(colours, region)
+    sample = tk.sample_in(colours, region[HALF])
+    if not sample.size:
+        return 0, 0, 0, 0
     means, spreads = cv2.meanStdDev(sample[None])
     terms = np.ones((6, len(sample)))  # 1, shade cubed, squared and plain, and the tints
     np.subtract(sample.T, means, out=terms[3:])
@@ -28,13 +31,15 @@ def _beyond_shade(colours: np.ndarray, region: np.ndarray) -> tuple[float, float
 
 @tk.shared
 def _colours(scene: tk.Scene) -> np.ndarray:
-    return tk.blur(scene.balanced, 2.5)
+    """CIELAB smoothed by a sigma of 2.5, at half size."""
+    return tk.blur(cv2.pyrDown(scene.balanced), 1.146)
 
 
 @tk.shared
 def _tints(scene: tk.Scene) -> np.ndarray:
-    """Smoothed optical density as its mean, its red tint (green less red) and its yellow tint (blue less green)."""
-    return cv2.transform(tk.blur(scene.density, 2), np.array([[1 / 3, 1 / 3, 1 / 3], [-1, 1, 0], [0, -1, 1]]))
+    """Optical density smoothed by a sigma of 2, at half size: its mean, its red tint and its yellow tint."""
+    density = tk.blur(cv2.pyrDown(scene.density), 0.866)
+    return cv2.transform(density, np.array([[1 / 3, 1 / 3, 1 / 3], [-1, 1, 0], [0, -1, 1]]))
 
 
 @tk.shared
@@ -56,29 +61,30 @@ def _yellow_and_pink(scene: tk.Scene) -> tuple[np.ndarray, np.ndarray]:
     return yellow / depth, (red - yellow) / (2 * depth)
 
 
-def _share(scene: tk.Scene, colour: tuple[float, float, float]) -> float:
-    return tk.colour_share(scene.balanced, scene.vicinity, colour)
+@tk.shared
+def _sample(scene: tk.Scene, region: str) -> tuple[np.ndarray, np.ndarray]:
+    """A region's colours as a picture one pixel high, and a mask of all of it."""
+    colours = tk.sample_in(scene.balanced, getattr(scene, region))[None]
+    return colours, np.ones(colours.shape[:2], bool)
 
 
 @tk.shared
 def _darkest_tenth(scene: tk.Scene) -> np.ndarray:
-    shade = cv2.extractChannel(_colours(scene), 0)
+    shade = cv2.pyrUp(cv2.extractChannel(_colours(scene), 0), dstsize=scene.lesion.shape[::-1])
     return scene.lesion & (shade <= tk.percentile_in(shade, scene.lesion, 10))
 
 
 @tk.shared
 def _colour_slopes(scene: tk.Scene) -> tuple[np.ndarray, np.ndarray]:
-    """Rightward and downward slopes of L*, a* and b*, at a sample of the lesion and its fringe."""
-    slopes = (cv2.Sobel(_colours(scene), cv2.CV_32F, *order, scale=1 / 8) for order in ((1, 0), (0, 1)))
-    across, down = (tk.sample_in(slope, scene.vicinity, 4000).T for slope in slopes)
+    across, down = (cv2.Sobel(_colours(scene), -1, *order, ksize=1, scale=1 / 2) for order in ((1, 0), (0, 1)))
     return across, down
 
 
 def _crossing(scene: tk.Scene, first: int, second: int) -> float:
     """log2 of the area of colour space that the lesion sweeps. Channels that rise and fall together sweep none."""
     across, down = _colour_slopes(scene)
-    swept = np.abs(across[first] * down[second] - down[first] * across[second])
-    return math.log2(1 + swept.sum() * np.count_nonzero(scene.vicinity) / len(swept))
+    swept = np.abs(across[..., first] * down[..., second] - down[..., first] * across[..., second])
+    return math.log2(1 + swept[scene.vicinity[HALF]].sum())
 
 
 @tk.sign(
@@ -164,7 +170,7 @@ def pink_to_tan_colour_variation(scene: tk.Scene) -> float:
     region="interior",
 )
 def number_of_colours(scene: tk.Scene) -> float:
-    return tk.entropy(scene.balanced, scene.interior, 6)
+    return tk.entropy(*_sample(scene, "interior"), 6)
 
 
 @tk.sign(
@@ -177,7 +183,8 @@ def number_of_colours(scene: tk.Scene) -> float:
     region="interior",
 )
 def number_of_hues(scene: tk.Scene) -> float:
-    return tk.entropy(scene.balanced[..., 1:], scene.interior, 3)
+    colours, everywhere = _sample(scene, "interior")
+    return tk.entropy(colours[..., 1:], everywhere, 3)
 
 
 @tk.sign(
@@ -187,7 +194,7 @@ def number_of_hues(scene: tk.Scene) -> float:
     region="rim",
 )
 def uneven_tan_colour_at_edge(scene: tk.Scene) -> float:
-    return tk.spread_in(_yellow_and_pink(scene)[0], scene.rim)
+    return tk.spread_in(_yellow_and_pink(scene)[0], scene.rim[HALF])
 
 
 @tk.sign(
@@ -197,7 +204,7 @@ def uneven_tan_colour_at_edge(scene: tk.Scene) -> float:
     region="rim",
 )
 def uneven_pink_colour_at_edge(scene: tk.Scene) -> float:
-    return tk.spread_in(_yellow_and_pink(scene)[1], scene.rim)
+    return tk.spread_in(_yellow_and_pink(scene)[1], scene.rim[HALF])
 
 
 @tk.sign(
@@ -206,11 +213,12 @@ def uneven_pink_colour_at_edge(scene: tk.Scene) -> float:
     higher_in="melanoma|malignant",
 )
 def colour_variation_by_sector(scene: tk.Scene) -> float:
+    lesion = scene.lesion[HALF].copy()
     centre_x, centre_y = tk.centroid(scene.lesion)
-    x, y = cv2.findNonZero(tk.as_bytes(scene.lesion)).reshape(-1, 2).T.astype(np.float32, order="C")
-    sector = ((np.arctan2(y - centre_y, x - centre_x) / np.pi + 1) * 3.9999).astype(int)
-    counts, sums = np.bincount(sector), np.bincount(sector, _yellow_and_pink(scene)[0][scene.lesion])
-    return float(np.std(sums[counts > 0] / counts[counts > 0]))
+    y, x = np.array(np.nonzero(lesion), np.float32)
+    sector = ((np.arctan2(y - centre_y / 2, x - centre_x / 2) / np.pi + 1) * 3.9999).astype(int)
+    counts, sums = np.bincount(sector), np.bincount(sector, _yellow_and_pink(scene)[0][lesion])
+    return tk.spread_in(sums / np.maximum(counts, 1), counts > 0)
 
 
 @tk.sign(
@@ -219,7 +227,7 @@ def colour_variation_by_sector(scene: tk.Scene) -> float:
     higher_in="melanoma|malignant",
 )
 def black_colour(scene: tk.Scene) -> float:
-    return tk.colour_share(scene.balanced, scene.lesion, (18, 4, 3), 6)
+    return tk.colour_share(*_sample(scene, "lesion"), (18, 4, 3), 6)
 
 
 @tk.sign(
@@ -227,7 +235,7 @@ def black_colour(scene: tk.Scene) -> float:
     rationale="Melanin at the junction of epidermis and dermis looks brown.",
 )
 def dark_brown_colour(scene: tk.Scene) -> float:
-    return tk.colour_share(scene.balanced, scene.lesion, (35, 15, 17), 6)
+    return tk.colour_share(*_sample(scene, "lesion"), (35, 15, 17), 6)
 
 
 @tk.sign(
@@ -235,7 +243,7 @@ def dark_brown_colour(scene: tk.Scene) -> float:
     rationale="An even tan colour is typical of benign lesions.",
 )
 def tan_colour(scene: tk.Scene) -> float:
-    return _share(scene, (60, 14, 28))
+    return tk.colour_share(*_sample(scene, "vicinity"), (60, 14, 28))
 
 
 @tk.sign(
@@ -244,7 +252,7 @@ def tan_colour(scene: tk.Scene) -> float:
     higher_in="melanoma|malignant",
 )
 def blue_grey_colour(scene: tk.Scene) -> float:
-    return _share(scene, (45, 3, 2))
+    return tk.colour_share(*_sample(scene, "vicinity"), (45, 3, 2))
 
 
 @tk.sign(
@@ -253,7 +261,7 @@ def blue_grey_colour(scene: tk.Scene) -> float:
     higher_in="melanoma|malignant",
 )
 def light_grey_colour(scene: tk.Scene) -> float:
-    return _share(scene, (62, 3, 2))
+    return tk.colour_share(*_sample(scene, "vicinity"), (62, 3, 2))
 
 
 @tk.sign(
@@ -262,7 +270,7 @@ def light_grey_colour(scene: tk.Scene) -> float:
     higher_in="melanoma|malignant",
 )
 def white_colour(scene: tk.Scene) -> float:
-    return _share(scene, (78, 3, 2))
+    return tk.colour_share(*_sample(scene, "vicinity"), (78, 3, 2))
 
 
 @tk.sign(
@@ -281,7 +289,7 @@ def darkest_shade(scene: tk.Scene) -> float:
     region="_darkest_tenth",
 )
 def brown_in_darkest_area(scene: tk.Scene) -> float:
-    return float(np.hypot(*tk.median_colour(scene.balanced, _darkest_tenth(scene))[1:]))
+    return math.hypot(*tk.median_colour(scene.balanced, _darkest_tenth(scene))[1:])
 
 
 @tk.sign(
@@ -314,7 +322,7 @@ def patchwork_of_shades(scene: tk.Scene) -> float:
     rationale="Shallow pigment over normal vessels is a warm brown.",
 )
 def red_brown_colour(scene: tk.Scene) -> float:
-    return _share(scene, (53, 26, 22))
+    return tk.colour_share(*_sample(scene, "vicinity"), (53, 26, 22))
 
 
 @tk.sign(
@@ -323,7 +331,7 @@ def red_brown_colour(scene: tk.Scene) -> float:
     higher_in="seborrheic|seborrhoeic",
 )
 def dull_brown_colour(scene: tk.Scene) -> float:
-    return _share(scene, (45, 4, 16))
+    return tk.colour_share(*_sample(scene, "vicinity"), (45, 4, 16))
 
 
 @tk.sign(

@@ -11,6 +11,7 @@ from signsmith.programs import toolkit as tk
 TOPICS = ("melanoma", "melanocytic", "nevus", "naevus", "nevi", "mole", "pigmented", "skin", "dermoscopy")
 FINE, COARSE = 1.2, 3.0
 DEPTHS = (5, 25, 45, 65, 85)
+HALF = np.s_[::2, ::2]  # the pixels that `cv2.pyrDown` keeps, after smoothing by a sigma of 1
 RING_AREAS = (np.arange(16) + 0.5) / 8
 MIRRORS = np.add.outer(np.arange(48), np.arange(48)).ravel() % 48  # for each pair of rays, the line that swaps them
 
@@ -22,10 +23,12 @@ def _pigment(scene: tk.Scene, sigma: float) -> np.ndarray:
 
 @tk.shared
 def _layers(scene: tk.Scene, sigma: float) -> list[np.ndarray]:
-    """For each of `DEPTHS`: where, in or near the lesion, pigment is deeper than in that percentage of the lesion."""
-    pigment = _pigment(scene, sigma)
-    ordered = np.sort(pigment[scene.lesion])
-    return [scene.vicinity & (pigment >= ordered[round((len(ordered) - 1) * depth / 100)]) for depth in DEPTHS]
+    """For each of `DEPTHS`: where, in a box round the vicinity, pigment is deeper than in that share of the lesion."""
+    left, top, width, height = cv2.boundingRect(tk.as_bytes(scene.vicinity))
+    box = np.s_[top : top + height, left : left + width]
+    pigment, vicinity = _pigment(scene, sigma)[box].copy(), scene.vicinity[box].copy()
+    ordered = np.sort(pigment[scene.lesion[box]])
+    return [vicinity & (pigment >= ordered[round((len(ordered) - 1) * depth / 100)]) for depth in DEPTHS]
 
 
 @tk.shared
@@ -44,26 +47,27 @@ def _hull(scene: tk.Scene, sigma: float, layer: int) -> tuple[float, float]:
 
 @tk.shared
 def _inwards(scene: tk.Scene) -> tuple[np.ndarray, np.ndarray]:
-    """The x and y of a unit step from each pixel towards the lesion's centre."""
+    """At half size: the x and y of a unit step towards the lesion's centre."""
     centre_x, centre_y = tk.centroid(scene.lesion)
-    x = centre_x - np.arange(scene.lesion.shape[1], dtype=np.float32)
-    y = centre_y - np.arange(scene.lesion.shape[0], dtype=np.float32)[:, None]
+    x = centre_x - np.arange(0, scene.lesion.shape[1], 2, dtype=np.float32)
+    y = centre_y - np.arange(0, scene.lesion.shape[0], 2, dtype=np.float32)[:, None]
     distance = np.sqrt(x * x + (y * y + 1e-6))
     return x / distance, y / distance
 
 
 @tk.shared
 def _slopes(scene: tk.Scene, sigma: float) -> tuple[np.ndarray, np.ndarray]:
-    """How steeply pigment deepens at each pixel, and how much of that is towards the lesion's centre."""
-    pigment = _pigment(scene, sigma)
-    across, down = cv2.Sobel(pigment, cv2.CV_32F, 1, 0, scale=1 / 8), cv2.Sobel(pigment, cv2.CV_32F, 0, 1, scale=1 / 8)
+    """At half size: how steeply pigment deepens, and how much of that is towards the lesion's centre."""
+    slopes = (cv2.Sobel(_pigment(scene, sigma), -1, *order, scale=1 / 8) for order in ((1, 0), (0, 1)))
+    across, down = (slope[HALF].copy() for slope in slopes)
     x, y = _inwards(scene)
     return np.sqrt(across * across + down * down) + 1e-6, across * x + down * y
 
 
 def _disorder(scene: tk.Scene, region: np.ndarray) -> float:
     steepness, inward = _slopes(scene, FINE)
-    return 1 - tk.ratio(tk.mean_in(inward, region), tk.mean_in(steepness, region))
+    inside = region[HALF].copy()
+    return 1 - tk.ratio(inward[inside].sum(), steepness[inside].sum())
 
 
 @tk.shared
@@ -73,9 +77,8 @@ def _smooth_lightness(scene: tk.Scene) -> np.ndarray:
 
 @tk.shared
 def _darkest(scene: tk.Scene, percent: int = 60) -> np.ndarray:
-    return scene.lesion & (
-        _smooth_lightness(scene) <= tk.percentile_in(_smooth_lightness(scene), scene.lesion, percent)
-    )
+    lightness = _smooth_lightness(scene)
+    return scene.lesion & (lightness <= tk.percentile_in(lightness, scene.lesion, percent))
 
 
 def _centrality(scene: tk.Scene, part: np.ndarray) -> float:
@@ -83,15 +86,22 @@ def _centrality(scene: tk.Scene, part: np.ndarray) -> float:
 
 
 @tk.shared
-def _pigment_centre(scene: tk.Scene) -> tuple[float, float]:
-    return tk.centroid(cv2.copyTo(scene.pigment, tk.as_bytes(scene.vicinity & (scene.pigment > 0))))
+def _half_pigment(scene: tk.Scene) -> np.ndarray:
+    return np.maximum(cv2.pyrDown(scene.pigment), 0)
+
+
+@tk.shared
+def _mirror_view(scene: tk.Scene) -> tuple[np.ndarray, tuple[float, float]]:
+    """At half size: what is near enough to the lesion to be mirrored, and the centre of its pigment."""
+    near = scene.field & (scene.depth > -0.6)
+    return tk.as_bytes(near[HALF]), tk.centroid(_half_pigment(scene) * scene.vicinity[HALF])
 
 
 def _best_mirror_mismatch(scene: tk.Scene, values: np.ndarray) -> tuple[float, float]:
-    """Mean square of what the best of all mirror lines fails to match, and that of the values themselves."""
-    near = cv2.copyTo(values, tk.as_bytes(scene.field & (scene.depth > -0.6)))
-    reach = 1.4 * tk.radius(scene.lesion)
-    rays = cv2.warpPolar(near, (16, 48), _pigment_centre(scene), reach, cv2.INTER_LINEAR | cv2.WARP_FILL_OUTLIERS)
+    """Mean square of what the best of all mirror lines fails to match in a half-size map, and that of the map."""
+    near, centre = _mirror_view(scene)
+    reach = 1.4 * tk.radius(scene.lesion) / 2
+    rays = cv2.warpPolar(cv2.copyTo(values, near), (16, 48), centre, reach, cv2.INTER_LINEAR | cv2.WARP_FILL_OUTLIERS)
     products = (rays * RING_AREAS) @ rays.T / rays.size
     power = float(products.trace())
     return max(power - float(np.bincount(MIRRORS, products.ravel()).max()), 0), power
@@ -169,8 +179,8 @@ def patchy_pigment(scene: tk.Scene) -> float:
     region="vicinity",
 )
 def blotchy_pigment(scene: tk.Scene) -> float:
-    total = float(_slopes(scene, COARSE)[0][scene.vicinity].sum()) / tk.radius(scene.lesion)
-    return float(np.log2(0.1 + total / (abs(tk.percentile_in(_pigment(scene, COARSE), scene.lesion, 90)) + 0.02)))
+    total = 4 * float(_slopes(scene, COARSE)[0][scene.vicinity[HALF]].sum()) / tk.radius(scene.lesion)
+    return math.log2(0.1 + total / (abs(tk.percentile_in(_pigment(scene, COARSE), scene.lesion, 90)) + 0.02))
 
 
 @tk.sign(
@@ -184,7 +194,7 @@ def blotchy_pigment(scene: tk.Scene) -> float:
 )
 def uneven_pigment_distribution(scene: tk.Scene) -> float:
     steepness, inward = _slopes(scene, COARSE)
-    return 1 - tk.mean_in(inward / steepness, scene.vicinity)
+    return 1 - tk.mean_in(inward / steepness, scene.vicinity[HALF])
 
 
 @tk.sign(
@@ -229,7 +239,8 @@ def uneven_pigment_spread(scene: tk.Scene) -> float:
 )
 def pigment_layer_asymmetry(scene: tk.Scene) -> float:
     centres = [tk.centroid(layer) for layer in _layers(scene, COARSE)]
-    return float(np.sqrt(np.var(centres, axis=0).sum())) / tk.radius(scene.lesion)
+    middle = [sum(axis) / len(DEPTHS) for axis in zip(*centres, strict=True)]
+    return math.sqrt(sum(math.dist(each, middle) ** 2 for each in centres) / len(DEPTHS)) / tk.radius(scene.lesion)
 
 
 @tk.sign(
@@ -274,8 +285,8 @@ def pale_areas_within(scene: tk.Scene) -> float:
 )
 def uneven_pigment_gaps(scene: tk.Scene) -> float:
     # The pigment that it would take to fill every hollow narrower than a sixth of the picture.
-    gaps = cv2.morphologyEx(_pigment(scene, FINE), cv2.MORPH_BLACKHAT, np.ones((31, 31), np.uint8))
-    return tk.mean_in(gaps, scene.vicinity)
+    gaps = cv2.morphologyEx(_pigment(scene, FINE)[HALF].copy(), cv2.MORPH_BLACKHAT, np.ones((15, 15), np.uint8))
+    return tk.mean_in(gaps, scene.vicinity[HALF])
 
 
 @tk.sign(
@@ -285,7 +296,7 @@ def uneven_pigment_gaps(scene: tk.Scene) -> float:
     region="vicinity",
 )
 def pigment_mirror_asymmetry(scene: tk.Scene) -> float:
-    return float(np.sqrt(tk.ratio(*_best_mirror_mismatch(scene, _pigment(scene, FINE).clip(0, np.inf)))))
+    return math.sqrt(tk.ratio(*_best_mirror_mismatch(scene, _half_pigment(scene))))
 
 
 @tk.sign(
@@ -295,5 +306,5 @@ def pigment_mirror_asymmetry(scene: tk.Scene) -> float:
     region="vicinity",
 )
 def pink_mirror_asymmetry(scene: tk.Scene) -> float:
-    red, green, blue = cv2.split(scene.density)
-    return float(np.sqrt(_best_mirror_mismatch(scene, tk.blur(green - (red + blue) / 2, 1.5))[0]))
+    red, green, blue = cv2.split(cv2.pyrDown(scene.density))
+    return math.sqrt(_best_mirror_mismatch(scene, green - (red + blue) / 2)[0])

@@ -42,7 +42,7 @@ def _midline(scene: tk.Scene) -> np.ndarray:
 
 @tk.shared
 def _smooth(scene: tk.Scene) -> np.ndarray:
-    return tk.blur(tk.scan.tissue(scene), 2)
+    return tk.blur(tk.tissue(scene), 2)
 
 
 @tk.shared
@@ -55,7 +55,7 @@ def _relative_brightness(scene: tk.Scene, zone: np.ndarray) -> float:
 
 
 def _texture(scene: tk.Scene, sigma: float) -> float:
-    return tk.spread_in(tk.band_pass(tk.scan.tissue(scene), sigma), _body(scene)) / (_contrast(scene) + 1)
+    return tk.spread_in(tk.band_pass(tk.tissue(scene), sigma), _body(scene)) / (_contrast(scene) + 1)
 
 
 @tk.shared
@@ -67,9 +67,11 @@ def _bright_tissue(scene: tk.Scene) -> np.ndarray:
 def _bright_band(scene: tk.Scene) -> np.ndarray:
     """In each column, everything from the first bright tissue to the last: the retina, in OCT."""
     bright = _bright_tissue(scene) & _body(scene)
-    return np.logical_or.accumulate(bright) & np.logical_or.accumulate(bright[::-1])[::-1]
+    y = np.arange(1, len(bright) + 1, dtype=np.uint8)[:, None]  # the working size fits in a byte
+    return (y <= (bright * y).max(axis=0)) & (y[::-1] <= (bright * y[::-1]).max(axis=0))
 
 
+@tk.shared
 def _band_thickness(scene: tk.Scene) -> np.ndarray:
     thickness = _bright_band(scene).mean(axis=0)
     return thickness[thickness > 0] if thickness.any() else thickness
@@ -203,7 +205,7 @@ def scan_patchiness(scene: tk.Scene) -> float:
     region="_body",
 )
 def scan_nodularity(scene: tk.Scene) -> float:
-    return tk.percentile_in(tk.scan.structures(scene, 3.0)[0], _body(scene), 99.7)
+    return tk.percentile_in(tk.structures(scene, 3.0)[0], _body(scene), 99.7)
 
 
 @tk.sign(
@@ -212,7 +214,7 @@ def scan_nodularity(scene: tk.Scene) -> float:
     region="_body",
 )
 def scan_linear_markings(scene: tk.Scene) -> float:
-    return tk.scan.edge_share(scene, np.maximum(tk.scan.structures(scene, 1.5)[1], 0), _body(scene), 1.5)
+    return tk.edge_share(scene, np.maximum(tk.structures(scene, 1.5)[1], 0), _body(scene), 1.5)
 
 
 @tk.sign(
@@ -221,7 +223,7 @@ def scan_linear_markings(scene: tk.Scene) -> float:
     region="_body",
 )
 def scan_horizontal_layering(scene: tk.Scene) -> float:
-    return tk.scan.edge_share(scene, np.abs(tk.scan.slopes(scene, 1.5)[1]), _body(scene), 1.5)
+    return tk.edge_share(scene, np.abs(tk.slopes(scene, 1.5)[1]), _body(scene), 1.5)
 
 
 @tk.sign(
@@ -259,7 +261,8 @@ def dark_pockets_in_band(scene: tk.Scene) -> float:
 )
 def brightest_layer_waviness(scene: tk.Scene) -> float:
     body = _body(scene)
-    columns = cv2.blur(_smooth(scene), (5, 1))[body.any(axis=1)][:, body.any(axis=0)]
-    depth = np.rint(columns).argmax(axis=0) / len(body)
-    along = np.linspace(-1, 1, len(depth))
-    return float(np.abs(depth - np.polyval(np.polyfit(along, depth, 2), along)).mean())
+    left, top, width, height = cv2.boundingRect(tk.as_bytes(body))
+    columns = cv2.blur(_smooth(scene), (5, 1))[top : top + height, left : left + width]
+    depth = np.rint(columns).argmax(axis=0)[:, None] / len(body)
+    parabola = (np.arange(width)[:, None] / width) ** np.arange(3)
+    return float(np.abs(depth - parabola @ cv2.solve(parabola, depth, flags=cv2.DECOMP_SVD)[1]).mean())

@@ -18,9 +18,9 @@ def _lab(scene: tk.Scene) -> np.ndarray:
 
 
 @tk.shared
-def _change(scene: tk.Scene) -> np.ndarray:
+def _change(scene: tk.Scene) -> list[np.ndarray]:
     """L*, a* and b* less those of the patient's own skin, which both scales take as the reference."""
-    return _lab(scene) - tk.illumination(_lab(scene), scene.skin)
+    return list(cv2.split(_lab(scene) - tk.illumination(_lab(scene), scene.skin)))
 
 
 @tk.shared
@@ -48,18 +48,25 @@ def _extensions(scene: tk.Scene) -> np.ndarray:
     return scene.lesion & ~tk.grow(tk.grow(scene.lesion, -reach), reach + 2)
 
 
+@tk.shared
+def _depth_slopes(scene: tk.Scene) -> tuple[np.ndarray, np.ndarray]:
+    depth = tk.blur(scene.depth, 2)
+    return cv2.Sobel(depth, -1, 1, 0), cv2.Sobel(depth, -1, 0, 1)
+
+
 def _roughness(scene: tk.Scene, sigma: float, region: np.ndarray) -> float:
-    light = _lab(scene)[..., 0]
+    light = cv2.extractChannel(_lab(scene), 0)
     detail = tk.blur(light, sigma, region) - tk.blur(light, 2.5 * sigma, region)
     return 100 * tk.spread_in(detail, region) / (tk.mean_in(light, region) + 5)
 
 
 def _lopsidedness(scene: tk.Scene, band: np.ndarray) -> float:
     """How much lighter, in L*, the parts of the band that face one way are than the average."""
-    depth = tk.blur(scene.depth, 2)
-    facing = np.arctan2(cv2.Sobel(depth, -1, 0, 1)[band], cv2.Sobel(depth, -1, 1, 0)[band])
-    light = _change(scene)[..., 0][band]
-    return 2 * float(np.abs(np.mean((light - light.mean()) * np.exp(1j * facing))))
+    across, down = (slope[band] for slope in _depth_slopes(scene))
+    facing = np.arctan2(down, across)
+    light = _change(scene)[0][band]
+    light -= light.mean()
+    return 2 * float(np.hypot(np.mean(light * np.cos(facing)), np.mean(light * np.sin(facing))))
 
 
 @tk.sign(
@@ -67,7 +74,7 @@ def _lopsidedness(scene: tk.Scene, band: np.ndarray) -> float:
     rationale="Vascularity is scored from normal through pink and red to purple; active scars are red.",
 )
 def scar_vascularity(scene: tk.Scene) -> float:
-    return tk.mean_in(_change(scene)[..., 1], scene.lesion)
+    return tk.mean_in(_change(scene)[1], scene.lesion)
 
 
 @tk.sign(
@@ -75,7 +82,7 @@ def scar_vascularity(scene: tk.Scene) -> float:
     rationale="Purple is the highest grade of vascularity on the Vancouver scale.",
 )
 def scar_purple_hue(scene: tk.Scene) -> float:
-    return -tk.mean_in(_change(scene)[..., 2] * (_change(scene)[..., 1] > 2), scene.lesion)
+    return -tk.mean_in(_change(scene)[2] * (_change(scene)[1] > 2), scene.lesion)
 
 
 @tk.sign(
@@ -95,7 +102,7 @@ def scar_visible_vessels(scene: tk.Scene) -> float:
     region="rim",
 )
 def scar_red_advancing_edge(scene: tk.Scene) -> float:
-    return tk.mean_in(_change(scene)[..., 1], scene.rim) - tk.mean_in(_change(scene)[..., 1], scene.core)
+    return tk.mean_in(_change(scene)[1], scene.rim) - tk.mean_in(_change(scene)[1], scene.core)
 
 
 @tk.sign(
@@ -103,7 +110,7 @@ def scar_red_advancing_edge(scene: tk.Scene) -> float:
     rationale="Pigmentation is scored against the patient's normal skin.",
 )
 def scar_hyperpigmentation(scene: tk.Scene) -> float:
-    return tk.mean_in(np.maximum(-_change(scene)[..., 0], 0), scene.lesion)
+    return tk.mean_in(np.maximum(-_change(scene)[0], 0), scene.lesion)
 
 
 @tk.sign(
@@ -111,7 +118,7 @@ def scar_hyperpigmentation(scene: tk.Scene) -> float:
     rationale="Mature and atrophic scars often lose pigment.",
 )
 def scar_hypopigmentation(scene: tk.Scene) -> float:
-    return tk.mean_in(np.maximum(_change(scene)[..., 0], 0), scene.lesion)
+    return tk.mean_in(np.maximum(_change(scene)[0], 0), scene.lesion)
 
 
 @tk.sign(
@@ -120,7 +127,7 @@ def scar_hypopigmentation(scene: tk.Scene) -> float:
     region="_surface",
 )
 def scar_mixed_pigmentation(scene: tk.Scene) -> float:
-    patches = tk.blur(_change(scene), 3, _surface(scene))
+    patches = tk.blur(cv2.merge(_change(scene)), 3, _surface(scene))
     return float(np.linalg.norm([tk.spread_in(channel, _surface(scene)) for channel in cv2.split(patches)]))
 
 
@@ -233,5 +240,5 @@ def scar_dumbbell_shape(scene: tk.Scene) -> float:
     region="rim",
 )
 def scar_edge_definition(scene: tk.Scene) -> float:
-    across = np.stack([tk.border_profiles(channel, scene.lesion, 8) for channel in cv2.split(_lab(scene))])
-    return float(np.linalg.norm(across[..., 2:] - across[..., :-2], axis=0).max(axis=1).mean()) / 2
+    across = tk.border_profiles(_lab(scene), scene.lesion, 8)
+    return float(np.linalg.norm(across[:, 2:] - across[:, :-2], axis=2).max(axis=1).mean()) / 2

@@ -1,5 +1,8 @@
 """Pink, red and yellow in skin lesions: vessels, erosion and keratin. Colours are named after matching the skin."""
 
+import math
+
+import cv2
 import numpy as np
 
 from signsmith.programs import toolkit as tk
@@ -12,25 +15,25 @@ def _share(scene: tk.Scene, colour: tuple[float, float, float]) -> float:
 
 
 @tk.shared
-def _densities(scene: tk.Scene) -> np.ndarray:
-    return tk.blur(scene.density, 1.5)
+def _densities(scene: tk.Scene) -> list[np.ndarray]:
+    return list(cv2.split(tk.blur(scene.density, 1.5)))
 
 
 @tk.shared
 def _yellow_density(scene: tk.Scene) -> np.ndarray:
-    return _densities(scene)[..., 2] - _densities(scene)[..., 1]
+    return _densities(scene)[2] - _densities(scene)[1]
 
 
 @tk.shared
 def _depth_of_colour(scene: tk.Scene) -> np.ndarray:
-    red, green, blue = _densities(scene).transpose(2, 0, 1)
+    red, green, blue = _densities(scene)
     return np.maximum(red + green + blue, 0) / 3 + 0.08
 
 
 @tk.shared
 def _pink_tint(scene: tk.Scene) -> np.ndarray:
     """Blood absorbs green light more than red or blue, which melanin does not."""
-    red, green, blue = _densities(scene).transpose(2, 0, 1)
+    red, green, blue = _densities(scene)
     return (green - (red + blue) / 2) / _depth_of_colour(scene)
 
 
@@ -197,8 +200,7 @@ def red_centre(scene: tk.Scene) -> float:
     region="_reddest",
 )
 def red_area_asymmetry(scene: tk.Scene) -> float:
-    offset = np.subtract(tk.centroid(_reddest(scene)), tk.centroid(scene.lesion))
-    return float(np.hypot(*offset)) / tk.radius(scene.lesion)
+    return math.dist(tk.centroid(_reddest(scene)), tk.centroid(scene.lesion)) / tk.radius(scene.lesion)
 
 
 @tk.sign(

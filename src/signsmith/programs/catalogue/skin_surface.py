@@ -1,5 +1,7 @@
 """The surface of a skin lesion: roughness, scale, crust, shine, and the shading that shows it to be raised."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -15,24 +17,24 @@ def _surface_shade(scene: tk.Scene) -> np.ndarray:
 
 
 @tk.shared
-def _relief(scene: tk.Scene, sigma: float) -> np.ndarray:
-    return tk.band_pass(_surface_shade(scene), sigma)
+def _softened(scene: tk.Scene, sigma: float, red: bool) -> np.ndarray:
+    """Shade or redness (a*). Each scale is the top of one band of detail and the bottom of the next."""
+    return tk.blur(scene.balanced[..., 1] if red else _surface_shade(scene), sigma)
 
 
 @tk.shared
-def _red_patches(scene: tk.Scene, sigma: float) -> np.ndarray:
-    return tk.band_pass(scene.balanced[..., 1], sigma)
+def _relief(scene: tk.Scene, sigma: float, red: bool = False) -> np.ndarray:
+    return _softened(scene, sigma, red) - _softened(scene, 2 * sigma, red)
 
 
 def _log_ratio(first: float, second: float) -> float:
-    return float(np.log2((first + 0.02) / (second + 0.02)))
+    return math.log2((first + 0.02) / (second + 0.02))
 
 
 def _strength(detail: np.ndarray, region: np.ndarray) -> float:
     return tk.mean_in(np.abs(detail), region)
 
 
-@tk.shared
 def _flecks(scene: tk.Scene, width: int, pale: bool) -> np.ndarray:
     """How much paler, or darker, each pixel is than a surface that ignores anything narrower than `width`."""
     operation = cv2.MORPH_TOPHAT if pale else cv2.MORPH_BLACKHAT
@@ -105,9 +107,10 @@ def large_surface_undulation(scene: tk.Scene) -> float:
     region="interior",
 )
 def pale_flecks_over_pits(scene: tk.Scene) -> float:
-    detail = _relief(scene, 0.8)[scene.interior].astype(np.float64)
-    detail -= detail.mean()
-    return float(np.arcsinh((detail * detail * detail).mean() / (detail.std() + 1e-3) ** 3))
+    detail = _relief(scene, 0.8) - tk.mean_in(_relief(scene, 0.8), scene.interior)
+    squared = detail * detail
+    spread = math.sqrt(tk.mean_in(squared, scene.interior))
+    return math.asinh(tk.mean_in(squared * detail, scene.interior) / (spread + 1e-3) ** 3)
 
 
 @tk.sign(
@@ -214,7 +217,7 @@ def shiny_surrounding_skin(scene: tk.Scene) -> float:
     region="interior",
 )
 def blotchy_red_surface(scene: tk.Scene) -> float:
-    return _strength(_red_patches(scene, 1.6), scene.interior)
+    return _strength(_relief(scene, 1.6, True), scene.interior)
 
 
 @tk.sign(
@@ -223,7 +226,7 @@ def blotchy_red_surface(scene: tk.Scene) -> float:
     region="interior",
 )
 def red_patches_against_skin(scene: tk.Scene) -> float:
-    patches = _red_patches(scene, 3.2)
+    patches = _relief(scene, 3.2, True)
     return _log_ratio(_strength(patches, scene.interior), _strength(patches, scene.skin))
 
 
@@ -274,4 +277,4 @@ def raised_edge_shadow(scene: tk.Scene) -> float:
     region="interior",
 )
 def redness_in_surface_hollows(scene: tk.Scene) -> float:
-    return -tk.correlation_in(_relief(scene, 0.8), _red_patches(scene, 0.8), scene.interior)
+    return -tk.correlation_in(_relief(scene, 0.8), _relief(scene, 0.8, True), scene.interior)

@@ -1,11 +1,14 @@
 """The skin round a lesion, which shows the sun damage in which many skin cancers arise."""
 
+import math
+
 import cv2
 import numpy as np
 
 from signsmith.programs import toolkit as tk
 
 TOPICS = ("skin", "cutaneous", "melanoma", "nevus", "naevus", "mole", "basal cell", "keratosis", "dermoscopy")
+HALF = np.s_[::2, ::2]  # the pixels that `cv2.pyrDown` keeps, after smoothing by a sigma of 1
 
 
 @tk.shared
@@ -14,8 +17,9 @@ def _clear_skin(scene: tk.Scene) -> np.ndarray:
     return far if np.count_nonzero(far) > 400 else scene.skin
 
 
-def _halved(values: np.ndarray) -> np.ndarray:
-    return cv2.resize(values, (values.shape[1] // 2, values.shape[0] // 2))
+@tk.shared
+def _clear_half(scene: tk.Scene) -> np.ndarray:
+    return _clear_skin(scene)[HALF].copy()
 
 
 @tk.shared
@@ -23,13 +27,13 @@ def _outside(scene: tk.Scene) -> np.ndarray:
     """At half size, which holds all that smoothing leaves: the dark, red and yellow tints of the optical density
     outside the lesion, and as a fourth channel the share of each pixel that lies outside."""
     outside = tk.as_bytes(scene.field & ~scene.lesion)
-    red, green, blue = cv2.split(_halved(cv2.copyTo(scene.density, outside)))
-    return cv2.merge([blue, green - red, blue - green, _halved(outside.astype(np.float32))])
+    red, green, blue = cv2.split(cv2.pyrDown(cv2.copyTo(scene.density, outside)))
+    return cv2.merge([blue, green - red, blue - green, cv2.pyrDown(outside.astype(np.float32))])
 
 
 @tk.shared
 def _smoothed(scene: tk.Scene, sigma: float) -> dict[str, np.ndarray]:
-    dark, red, yellow, share = cv2.split(tk.blur(_outside(scene), (sigma * sigma / 4 - 0.25) ** 0.5))
+    dark, red, yellow, share = cv2.split(tk.blur(_outside(scene), (sigma * sigma - 1) ** 0.5 / 2))
     share += 1e-6
     return {"dark": dark / share, "red": red / share, "yellow": yellow / share}
 
@@ -38,16 +42,11 @@ def _smoothed(scene: tk.Scene, sigma: float) -> dict[str, np.ndarray]:
 def _mottling(scene: tk.Scene, tint: str, fine: bool = False) -> np.ndarray:
     """Spots and patches in optical density, with the lesion left out so that its edge does not count."""
     narrow, wide = (2, 4) if fine else (4, 10)
-    return cv2.resize(_smoothed(scene, narrow)[tint] - _smoothed(scene, wide)[tint], scene.lesion.shape[::-1])
+    return _smoothed(scene, narrow)[tint] - _smoothed(scene, wide)[tint]
 
 
 def _typical(scene: tk.Scene, tint: str) -> float:
-    return tk.percentile_in(np.abs(_mottling(scene, tint)), _clear_skin(scene), 50)
-
-
-@tk.shared
-def _red_lines(scene: tk.Scene) -> np.ndarray:
-    return tk.spots_and_lines(scene.erythema, 2)[1]
+    return tk.percentile_in(np.abs(_mottling(scene, tint)), _clear_half(scene), 50)
 
 
 @tk.sign(
@@ -94,7 +93,7 @@ def surrounding_blotchy_redness(scene: tk.Scene) -> float:
     region="skin",
 )
 def surrounding_freckles(scene: tk.Scene) -> float:
-    return tk.percentile_in(_mottling(scene, "yellow"), _clear_skin(scene), 97)
+    return tk.percentile_in(_mottling(scene, "yellow"), _clear_half(scene), 97)
 
 
 @tk.sign(
@@ -103,7 +102,7 @@ def surrounding_freckles(scene: tk.Scene) -> float:
     region="skin",
 )
 def surrounding_red_spots(scene: tk.Scene) -> float:
-    return tk.percentile_in(_mottling(scene, "red", True), _clear_skin(scene), 97)
+    return tk.percentile_in(_mottling(scene, "red", True), _clear_half(scene), 97)
 
 
 @tk.sign(
@@ -112,7 +111,7 @@ def surrounding_red_spots(scene: tk.Scene) -> float:
     region="skin",
 )
 def surrounding_pale_spots(scene: tk.Scene) -> float:
-    return -tk.percentile_in(_mottling(scene, "dark"), _clear_skin(scene), 3)
+    return -tk.percentile_in(_mottling(scene, "dark"), _clear_half(scene), 3)
 
 
 @tk.sign(
@@ -122,7 +121,7 @@ def surrounding_pale_spots(scene: tk.Scene) -> float:
     region="halo",
 )
 def uneven_colour_beyond_border(scene: tk.Scene) -> float:
-    return tk.mean_in(np.abs(_mottling(scene, "yellow", True)), scene.halo)
+    return tk.mean_in(np.abs(_mottling(scene, "yellow", True)), scene.halo[HALF])
 
 
 @tk.sign(
@@ -140,7 +139,8 @@ def redness_beyond_border(scene: tk.Scene) -> float:
     region="halo",
 )
 def tan_beyond_border(scene: tk.Scene) -> float:
-    return tk.mean_in(scene.balanced[..., 2], scene.halo) - tk.mean_in(scene.balanced[..., 2], scene.skin)
+    yellowness = cv2.extractChannel(scene.balanced, 2)
+    return tk.mean_in(yellowness, scene.halo) - tk.mean_in(yellowness, scene.skin)
 
 
 @tk.sign(
@@ -148,8 +148,10 @@ def tan_beyond_border(scene: tk.Scene) -> float:
     rationale="A mole stands out from clear skin, while an actinic keratosis merges with damaged skin.",
 )
 def colour_contrast_with_skin(scene: tk.Scene) -> float:
-    difference = tk.colour_distance(scene.balanced, tk.median_colour(scene.balanced, scene.skin))
-    return float(np.log2((tk.mean_in(difference, scene.lesion) + 0.1) / (tk.mean_in(difference, scene.skin) + 0.1)))
+    lesion, skin = (tk.sample_in(scene.balanced, region)[None] for region in (scene.lesion, scene.skin))
+    typical = tk.median_colour(skin, np.ones(skin.shape[:2], bool))
+    inside, outside = (tk.colour_distance(sample, typical).sum() / sample.shape[1] for sample in (lesion, skin))
+    return math.log2((inside + 0.1) / (outside + 0.1))
 
 
 @tk.sign(
@@ -161,8 +163,9 @@ def colour_contrast_with_skin(scene: tk.Scene) -> float:
     region="skin",
 )
 def surrounding_telangiectasia(scene: tk.Scene) -> float:
-    red, pale = (abs(tk.percentile_in(_red_lines(scene), _clear_skin(scene), percent)) for percent in (98, 2))
-    return float(np.log2((red + 1e-4) / (pale + 1e-4)))
+    lines = tk.spots_and_lines(scene.erythema, 2)[1]
+    red, pale = (abs(tk.percentile_in(lines, _clear_skin(scene), percent)) for percent in (98, 2))
+    return math.log2((red + 1e-4) / (pale + 1e-4))
 
 
 @tk.sign(
@@ -175,7 +178,7 @@ def surrounding_telangiectasia(scene: tk.Scene) -> float:
 )
 def surrounding_isolated_spots(scene: tk.Scene) -> float:
     spots = _mottling(scene, "red", True)
-    return tk.spread_in(spots, _clear_skin(scene)) / (tk.mean_in(np.abs(spots), _clear_skin(scene)) + 1e-4)
+    return tk.spread_in(spots, _clear_half(scene)) / (tk.mean_in(np.abs(spots), _clear_half(scene)) + 1e-4)
 
 
 @tk.sign(
@@ -186,5 +189,6 @@ def surrounding_isolated_spots(scene: tk.Scene) -> float:
     region="skin",
 )
 def surrounding_coarse_texture(scene: tk.Scene) -> float:
-    medium, fine = (tk.mean_in(np.abs(tk.band_pass(scene.grey, sigma)), _clear_skin(scene)) for sigma in (2, 1))
-    return float(np.log2((medium + 0.02) / (fine + 0.02)))
+    sharp, softer, softest = (tk.blur(scene.grey, sigma) for sigma in (1, 2, 4))
+    medium, fine = (tk.mean_in(np.abs(detail), _clear_skin(scene)) for detail in (softer - softest, sharp - softer))
+    return math.log2((medium + 0.02) / (fine + 0.02))

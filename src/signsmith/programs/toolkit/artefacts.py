@@ -63,13 +63,14 @@ def glare_mask(lab: np.ndarray) -> np.ndarray:
 
 def ink_mask(lab: np.ndarray) -> np.ndarray:
     """Bool HxW: long blue or violet pen strokes in a CIELAB picture. Broad or central blue counts as pigment."""
-    lightness, _, yellowness = median_colour(lab, np.ones(lab.shape[:2], bool))
-    blue = (lab[..., 2] < min(yellowness - 9, 3)) & (lab[..., 0] < lightness - 5)
-    ink = np.zeros(blue.shape, bool)
+    blue, ink = lab[..., 2] < 3, np.zeros(lab.shape[:2], bool)
+    if np.count_nonzero(blue) >= 40:  # most pictures end here, without the median
+        lightness, _, yellowness = median_colour(lab, np.ones_like(ink))
+        blue &= (lab[..., 2] < yellowness - 9) & (lab[..., 0] < lightness - 5)
     if np.count_nonzero(blue) < 40:
         return ink
     height, width = blue.shape
-    for strand in _strands(blue, 30.01, 0.16):
+    for strand in _strands(blue, 30, 0.16):
         y, x = np.nonzero(strand)
         if np.mean(np.hypot(x - width / 2, y - height / 2) < 0.15 * max(height, width)) < 0.2:
             ink |= strand

@@ -10,6 +10,7 @@ _LINEAR = np.where(_LEVELS <= 0.04045, _LEVELS / 12.92, ((_LEVELS + 0.055) / 1.0
 _DENSITY = -np.log10(_LINEAR + np.float32(0.004))  # the offset keeps sensor noise in black areas from dominating
 _PRIMARIES = np.array([[0.4124, 0.3576, 0.1805], [0.2126, 0.7152, 0.0722], [0.0193, 0.1192, 0.9505]])
 _TO_XYZ = _PRIMARIES / _PRIMARIES.sum(axis=1, keepdims=True)
+_SUM = np.ones((1, 3), np.float32)
 _KNEE = 0.008856
 _TO_LAB = np.array([[0, 116, 0, -16], [500, -500, 0, 0], [0, 200, -200, 0]], np.float32)
 
@@ -35,9 +36,8 @@ def _squared_distance(
     shift = np.zeros((3, 4))
     for axis, unit in enumerate(units):
         shift[axis, axis], shift[axis, 3] = 1 / unit, -colour[axis] / unit
-    squares = cv2.transform(np.ascontiguousarray(lab, dtype=np.float32), shift)
-    np.square(squares, out=squares)
-    return squares[..., 0] + squares[..., 1] + squares[..., 2]
+    offsets = cv2.transform(np.ascontiguousarray(lab, dtype=np.float32), shift)
+    return cv2.transform(np.square(offsets, out=offsets), _SUM)
 
 
 def colour_distance(lab: np.ndarray, colour: np.ndarray | tuple[float, float, float]) -> np.ndarray:

@@ -20,7 +20,7 @@ def padded(image: np.ndarray) -> np.ndarray:
 
 def without_padding(image: np.ndarray) -> np.ndarray:
     """RGB uint8: the image without its outer black rows and columns; whole, if that would leave under a tenth."""
-    if min(image[0].max(), image[-1].max(), image[:, 0].max(), image[:, -1].max()) > BLACK:
+    if min(max(image[0, 0].tolist()), max(image[-1, -1].tolist())) > BLACK:  # two corners touch all four sides
         return image
     lit = cv2.bitwise_not(cv2.inRange(image, np.zeros(3), np.full(3, BLACK, float)))
     left, top, width, height = cv2.boundingRect(lit)
@@ -34,13 +34,14 @@ def field_of_view(rgb: np.ndarray) -> np.ndarray:
     """Bool HxW, never empty: the lit, convex part of an RGB uint8 picture, without dark corners or a dark frame."""
     red, green, blue = cv2.split(rgb)
     light = cv2.blur(cv2.max(cv2.max(red, green), blue), (3, 3))
-    lit = light > 0.4 * np.sort(light[::3, ::3], axis=None)[int(0.85 * light[::3, ::3].size)]
+    levels = np.sort(light[::3, ::3], axis=None, kind="stable")  # for bytes, by far the fastest kind
+    lit = light > int(0.4 * levels[int(0.85 * levels.size)])
     whole = np.ones(light.shape, bool)
-    if lit[[0, 0, -1, -1], [0, -1, 0, -1]].sum() > 2:  # optics darken corners in pairs
+    if np.count_nonzero([lit[0, 0], lit[0, -1], lit[-1, 0], lit[-1, -1]]) > 2:  # optics darken corners in pairs
         return whole
     contours, _ = cv2.findContours(as_bytes(largest_part(lit)), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     if not contours:
         return whole
-    hull = cv2.fillConvexPoly(np.zeros(light.shape, np.uint8), cv2.convexHull(contours[0]), (1,)) > 0
-    field = grow(np.pad(hull, 1), -0.025 * max(light.shape))[1:-1, 1:-1]
-    return field if field.mean() > 0.2 else whole
+    hull = cv2.fillConvexPoly(np.zeros(np.add(light.shape, 2), np.uint8), cv2.convexHull(contours[0]) + 1, (1,))
+    field = grow(hull, -0.025 * max(light.shape))[1:-1, 1:-1].copy()
+    return field if np.count_nonzero(field) > 0.2 * field.size else whole

@@ -71,12 +71,14 @@ def sample_in(picture: np.ndarray, mask: np.ndarray, most: int = 2000) -> np.nda
     places = mask.ravel().nonzero()[0]
     if picture.shape[:2] != mask.shape:
         raise ValueError(f"the mask is {mask.shape} but the picture is {picture.shape[:2]}")
-    return picture.reshape(mask.size, -1).take(places[:: 1 + places.size // most], axis=0).astype(np.float32)
+    sample = picture.reshape(mask.size, -1).take(places[:: 1 + places.size // most], axis=0)
+    return sample.astype(np.float32, copy=False)
 
 
 def centroid(weights: np.ndarray) -> tuple[float, float]:
     """The (x, y) centre in pixels of a mask or of non-negative HxW weights; the frame's centre if all are 0."""
-    moments = cv2.moments(as_bytes(weights) if weights.dtype == bool else weights.astype(np.float32, copy=False))
+    # OpenCV would take a float32 map of two columns for a list of points.
+    moments = cv2.moments(as_bytes(weights) if weights.dtype == bool else weights.astype(np.float64))
     if moments["m00"] <= 0:
         return (weights.shape[1] - 1) / 2, (weights.shape[0] - 1) / 2
     return moments["m10"] / moments["m00"], moments["m01"] / moments["m00"]
@@ -96,7 +98,7 @@ def mean_in(values: np.ndarray, mask: np.ndarray) -> float:
 def spread_in(values: np.ndarray, mask: np.ndarray) -> float:
     """Standard deviation of HxW `values` inside the mask. 0 for an empty mask."""
     inside = values[np.asarray(mask, dtype=bool)].astype(np.float64)
-    return float(cv2.meanStdDev(inside.ravel())[1][0, 0]) if inside.size else 0.0
+    return cv2.meanStdDev(inside.ravel())[1].item() if inside.size else 0.0
 
 
 def percentile_in(values: np.ndarray, mask: np.ndarray, percent: float) -> float:
@@ -105,7 +107,7 @@ def percentile_in(values: np.ndarray, mask: np.ndarray, percent: float) -> float
     if not inside.size:
         return 0.0
     rank = round((inside.size - 1) * min(max(percent, 0), 100) / 100)
-    inside.partition(rank)
+    inside.sort()  # partitioning is a little faster, but many times slower on maps that are mostly 0
     return float(inside[rank])
 
 

@@ -11,7 +11,7 @@ from .colour import optical_density, to_lab
 from .constancy import illumination, match_colour
 from .field import field_of_view, without_padding
 from .regions import signed_depth
-from .scan import segment_scan
+from .scan import find_mass, tissue
 from .segmentation import central_part, segment_lesion
 from .shape import radius
 
@@ -95,8 +95,7 @@ class Scene:
     def lesion(self) -> np.ndarray:
         """Bool HxW, never empty: the main lesion, in one piece without holes. A central ellipse if none stands out."""
         if self.is_greyscale:
-            found = segment_scan(self.grey, self.field)
-            return found if found.any() else central_part(found)
+            return find_mass(tissue(self), self.field)
         return segment_lesion(to_lab(self.clean) if self.hair.any() or self.ink.any() else self.lab, self.field)
 
     @_layer

@@ -10,10 +10,10 @@ from .regions import as_bytes, mean_in, ratio
 
 
 @functools.lru_cache(maxsize=8)
-def _traced(pixels: bytes, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+def _traced(bits: bytes, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
     """The distance travelled to each pixel round a mask's largest part, and that pixel as x + iy. Many signs ask for
     one lesion's outline; the key is the mask's whole content, so that no answer depends on what was asked before."""
-    mask = np.frombuffer(pixels, np.uint8).reshape(shape)
+    mask = np.unpackbits(np.frombuffer(bits, np.uint8), count=math.prod(shape)).reshape(shape)
     contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     if not contours:
         return np.zeros(1), np.zeros(1, complex)
@@ -25,7 +25,7 @@ def _traced(pixels: bytes, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarr
 
 def outline(mask: np.ndarray, points: int = 128) -> np.ndarray:
     """Float32 `points`x2: (x, y) at equal steps round the mask's largest part. Zeros for an empty mask."""
-    travelled, path = _traced(as_bytes(mask).tobytes(), mask.shape)
+    travelled, path = _traced(np.packbits(as_bytes(mask)).tobytes(), mask.shape)
     steps = np.arange(points) * (travelled[-1] / points)
     return np.interp(steps, travelled, path).astype(np.complex64).view(np.float32).reshape(points, 2)
 

@@ -26,6 +26,11 @@ def _bell(sigma: float) -> np.ndarray:
     return cv2.getGaussianKernel(2 * int(3 * sigma + 0.5) + 1, sigma, cv2.CV_32F)
 
 
+def _gaussian(values: np.ndarray, sigma: float) -> np.ndarray:
+    bell = _bell(float(sigma))
+    return cv2.sepFilter2D(values, -1, bell, bell)
+
+
 def blur(values: np.ndarray, sigma: float, mask: np.ndarray | None = None) -> np.ndarray:
     """Float32, same shape (HxW or HxWx3): Gaussian smoothing. With a mask, only pixels inside it contribute."""
     values = np.ascontiguousarray(values, dtype=np.float32)
@@ -37,11 +42,13 @@ def blur(values: np.ndarray, sigma: float, mask: np.ndarray | None = None) -> np
         return values.copy()
     height, width = values.shape[:2]
     step = int(sigma / 2)
-    if step >= 2 and min(height, width) >= 4 * step:  # a wide blur keeps no detail, so it can run on a small copy
-        small = shrunk(values, (width // step, height // step))
-        return cv2.resize(blur(small, math.sqrt((sigma / step) ** 2 - 0.25)), (width, height))
-    bell = _bell(float(sigma))
-    return cv2.sepFilter2D(values, -1, bell, bell)
+    if sigma < 2.5 or min(height, width) < 4 * step:
+        return _gaussian(values, sigma)
+    # A wide blur keeps no detail, so it can run on a small copy. The way down and the way up do part of the smoothing.
+    if step == 1:
+        return cv2.pyrUp(_gaussian(cv2.pyrDown(values), math.sqrt(sigma**2 - 2) / 2), dstsize=(width, height))
+    small = shrunk(values, (width // step, height // step))
+    return cv2.resize(_gaussian(small, math.sqrt((sigma / step) ** 2 - 0.25)), (width, height))
 
 
 def band_pass(values: np.ndarray, sigma: float) -> np.ndarray:
