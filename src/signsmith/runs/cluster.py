@@ -32,9 +32,9 @@ IMAGES_A_CALL = 32
 START_SECONDS = 300
 
 
-def open_sandbox(study: Study) -> Sandbox:
+def open_sandbox(study: Study, toolkit: dict[str, str] | None = None) -> Sandbox:
     """For programs: on the study's cluster if it names one."""
-    return ClusterSandbox(study) if study.cluster.address else Sandbox(study.sandbox)
+    return ClusterSandbox(study, toolkit) if study.cluster.address else Sandbox(study.sandbox, toolkit)
 
 
 def open_trainers(study: Study) -> TaskRunner:
@@ -47,10 +47,10 @@ def open_trainers(study: Study) -> TaskRunner:
 class ClusterSandbox(Sandbox):
     """Measures on the cluster. Rehearsals and outlines, which take a few images, stay on this machine."""
 
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: Study, toolkit: dict[str, str] | None) -> None:
         self._cluster = _Cluster.join(study)
         self._leave = weakref.finalize(self, self._cluster.leave)
-        super().__init__(study.sandbox)
+        super().__init__(study.sandbox, toolkit)
 
     def measure(self, signs: Sequence[Sign], items: Sequence[Item], load: Callable[[Item], np.ndarray]) -> Readings:
         readings = Readings.empty(len(items), len(signs))
@@ -108,6 +108,9 @@ class _Worker:
     def measure(
         self, settings: SandboxSettings, toolkit: dict[str, str], signs: list[Sign], images: list[np.ndarray]
     ) -> Readings | str:
+        if self._sandbox and self._sandbox.toolkit != toolkit:
+            self._sandbox.close()
+            self._sandbox = None
         self._sandbox = self._sandbox or Sandbox(settings.model_copy(update={"workers": 1}), toolkit)
         try:
             return self._sandbox.measure(signs, images, np.asarray)

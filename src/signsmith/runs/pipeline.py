@@ -17,11 +17,11 @@ from signsmith.cohort.decoding import known_files
 from signsmith.cohort.loading import load_cohort
 from signsmith.cohort.splits import Fold, FoldPlan, plan_folds
 from signsmith.cohort.summary import summarise
-from signsmith.programs.linking import toolkit_digest
 from signsmith.progress import Progress, silent
 from signsmith.runs import registry
 from signsmith.runs.cluster import open_sandbox
 from signsmith.runs.folder import FINAL, PRIVATE, open_run, run_id
+from signsmith.runs.models.loading import frozen_toolkit
 from signsmith.runs.models.signs import Model
 from signsmith.runs.report.account import Account, RunResult
 from signsmith.runs.report.gallery import write_gallery
@@ -41,7 +41,7 @@ def run(study: Study, out: Path | str, progress: Progress = silent, stop: thread
     out, cohort = Path(out).absolute(), load_cohort(study.cohort, progress, known_files())
     plan = plan_folds(cohort, study.seed)
     with (
-        open_sandbox(study) as sandbox,
+        open_sandbox(study, frozen_toolkit(out)) as sandbox,
         open_run(out, identity(study, cohort, plan.folds), circumstances(study, sandbox)) as ledger,
     ):
         if not ledger.find("run_finished", "run"):
@@ -90,7 +90,6 @@ def identity(study: Study, cohort: Cohort, folds: Sequence[Fold]) -> dict[str, A
         "ungrounded": study.ungrounded,
         "rounds": study.budget.rounds,
         "programs": study.budget.programs,
-        "toolkit": toolkit_digest(),
     }
 
 

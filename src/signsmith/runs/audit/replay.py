@@ -13,8 +13,8 @@ from signsmith.cores import working_in_threads
 from signsmith.errors import InputError
 from signsmith.progress import Progress, silent
 from signsmith.runs.audit.verification import audit
-from signsmith.runs.folder import FINAL, PRIVATE, model_path
-from signsmith.runs.models.loading import load_signs
+from signsmith.runs.folder import PRIVATE
+from signsmith.runs.models.loading import frozen_toolkit
 from signsmith.runs.pipeline import development_rows, held_out_parts
 from signsmith.runs.report.account import Account
 from signsmith.runs.search.development import Development
@@ -56,8 +56,11 @@ def replay(
     if data.fingerprint() != account.identity["cohort"]:
         raise InputError(f"{study.cohort.path} is not the run's cohort: its images, labels or sites differ.")
     plan, models = plan_folds(data, study.seed), {}
-    toolkit = load_signs(model_path(run, FINAL if FINAL in frozen else next(iter(frozen)))).toolkit
-    with Sandbox(sandbox, toolkit) as opened, tempfile.TemporaryDirectory() as scratch, working_in_threads():
+    with (
+        Sandbox(sandbox, frozen_toolkit(run)) as opened,
+        tempfile.TemporaryDirectory() as scratch,
+        working_in_threads(),
+    ):
         lab, ledger = Lab(data, opened), Ledger(Path(scratch))
         for name, rows in development_rows(data, plan).items():
             if name in frozen:

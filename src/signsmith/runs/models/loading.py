@@ -1,6 +1,7 @@
 """Reads a model of any kind. None of its code runs here, and torch is not needed until it predicts."""
 
 import importlib
+from contextlib import suppress
 from pathlib import Path
 
 from signsmith.errors import InputError
@@ -29,6 +30,14 @@ def load_model(path: Path | str) -> FrozenModel:
         return module.restore(manifest, stored.arrays, stored.toolkit)
     except (KeyError, ValueError) as error:
         raise InputError(f"{what} is damaged: {error}.") from None
+
+
+def frozen_toolkit(run: Path) -> dict[str, str] | None:
+    """That of a run's frozen models, if any. The run goes on with it, whatever has been installed since."""
+    for path in (*run.glob("models/*.signsmith"), *run.glob("model.signsmith")):
+        with suppress(InputError):  # whoever needs the model says what is wrong with it
+            return read_model_file(path).toolkit or None
+    return None
 
 
 def load_signs(path: Path | str) -> Model:
