@@ -4,8 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support.literature_server import LiteratureServer, Response, forbid_other_hosts
 
+from signsmith.agents.catalogue_author import CatalogueAuthor
+from signsmith.agents.turns import Brief, Turn
 from signsmith.boundary.gateway import Gateway, NetworkSettings
 from signsmith.boundary.ledger import Ledger
+from signsmith.errors import EvidenceLacking, EvidenceUnreachable
 from signsmith.evidence.document import CouldNotCheck, Document, Section
 from signsmith.evidence.library import Library
 from signsmith.evidence.recheck import recheck
@@ -108,6 +111,25 @@ def test_a_retraction_on_any_local_record_covers_the_work(open_library, folder, 
     library = open_library()
     assert library.verify(BORDER, cite()).checks["retraction"] == "fail"
     assert library.search(["melanoma border"]) == [] and library.find_support(BORDER) is None
+
+
+def test_libraries_share_their_reading_until_a_file_changes(open_library, folder):
+    first, second = open_library(), open_library(run="second")
+    assert first._shelf is second._shelf
+    assert first.verify(BORDER, cite()).status == "verified"
+    assert second.verify(BORDER, cite()).source.archive in Ledger(folder.parent / "second").entries[0].files
+    (path := folder / "secret-guide.md").write_bytes(path.read_bytes().replace(b"often", b"seldom"))
+    assert open_library().verify(BORDER, cite()).checks["quote"] == "fail"
+
+
+def test_the_catalogue_tells_a_failed_service_from_a_lack_of_evidence(open_library, folder, server):
+    (folder / "secret-guide.md").unlink()
+    brief = Brief(search="final", **TASK, rounds=1, programs=1, grounded=True, pooled=True, toolkit=True)
+    fail(server)
+    for library, error in ((open_library(), EvidenceLacking), (open_library(server, "outage"), EvidenceUnreachable)):
+        library.search(["melanoma border"])
+        with pytest.raises(error):
+            CatalogueAuthor(library).programs(Turn(brief=brief, round=1))
 
 
 def test_offline_an_unknown_doi_is_neither_true_nor_false(open_library):

@@ -1,19 +1,20 @@
 """The user's literature and the live services, as one place to search and to verify citations against."""
 
-import threading
-from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections import Counter
+from collections.abc import Sequence
+from itertools import chain
+from typing import TYPE_CHECKING
 
 from signsmith.boundary.gateway import Gateway
 from signsmith.evidence.archive import archive, record_of
 from signsmith.evidence.checks import RETRACTED, Finding, examine, is_same_work
 from signsmith.evidence.document import CouldNotCheck, Document, Retraction
-from signsmith.evidence.identifiers import aliases, is_indexed, normalise_identifier
+from signsmith.evidence.identifiers import is_indexed, normalise_identifier
 from signsmith.evidence.index import Excerpt, Index
 from signsmith.evidence.readers import Folder, read_folder
-from signsmith.evidence.retrieval import Retriever, Statement, share_out
+from signsmith.evidence.retrieval import Statement, share_out
 from signsmith.evidence.settings import EvidenceSettings
+from signsmith.evidence.shelf import Once, Shelf, shelf_of_signs
 from signsmith.evidence.sources import open_sources
 from signsmith.evidence.support.judge import Judge
 from signsmith.evidence.support.lexicon import rules_digest
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
 SEARCHED = "literature_searched"
 RESULTS_A_QUERY = 10
 MAX_WORKS_TRIED = 6  # for one claim; each may cost requests
-Value = TypeVar("Value")
 
 
 class Passage(Record):
@@ -49,17 +49,11 @@ class Library:
         classes: Sequence[str],
         judge: Judge | None = None,  # by default, of clinical signs
     ) -> None:
-        self._ledger, self._judge = gateway.ledger, judge or Judge(task, classes)
-        self._retriever = Retriever(self._judge)
         self._folder = read_folder(settings.literature) if settings.literature else Folder()
-        self._local: dict[str, list[Document]] = defaultdict(list)
-        for document in self._folder.documents:
-            for name in aliases(document):
-                self._local[name].append(document)
+        documents = tuple(self._folder.documents)
+        self._shelf = Shelf(documents, judge) if judge else shelf_of_signs(documents, task, tuple(classes))
         self._live = None if gateway.network.offline else open_sources(settings.sources, gateway)
-        self._lock = threading.Lock()
-        self._computing: dict[Any, threading.Lock] = defaultdict(threading.Lock)
-        self._known: dict[Any, Any] = {}
+        self._ledger, self._judge, self._once = gateway.ledger, self._shelf.judge, Once()
 
     @property
     def notes(self) -> list[str]:
@@ -68,7 +62,7 @@ class Library:
         notes = [f"{count} literature file(s) skipped. {reason}" for reason, count in sorted(reasons.items())]
         if without_text := sum(not document.sections for document in self._folder.documents):
             notes.append(f"{without_text} literature record(s) hold no text to quote.")
-        if retracted := sum(map(self._is_known_retracted, self._folder.documents)):
+        if retracted := sum(map(self._shelf.is_retracted, self._folder.documents)):
             notes.append(f"{retracted} literature record(s) are marked as retracted and were not used.")
         return notes + [f"A literature service failed: {failure}" for failure in self.failures]
 
@@ -113,7 +107,7 @@ class Library:
     def reverify(self, claim: Claim, quote: str, source: SourceRecord) -> Verdict:
         """Grade a citation that passed on an earlier day. Nothing is archived."""
         name = source.id
-        if source.origin == "file" and name not in self._local:  # writing a notice into a file changes its id
+        if source.origin == "file" and name not in self._shelf.copies:  # writing a notice into a file changes its id
             name = next((each.id for each in self._folder.documents if is_same_work(source, each)), name)
         return self._grade(claim, Citation(source=name, quote=quote))[0]
 
@@ -123,7 +117,7 @@ class Library:
         queries = tuple(sorted(entry.data["query"] for entry in self._ledger.of_kind(SEARCHED)))
 
         def candidates() -> list[Statement]:
-            pool = (statement for query in (None, *queries) for statement in self._statements(query))
+            pool = chain(self._shelf.statements(), *map(self._statements, queries))
             supporting = (one for one in pool if self._judge.supports(one.reading, measured))
             return sorted(
                 supporting, key=lambda one: (-self._judge.fit(one.reading, measured) * one.merit, one.document.id)
@@ -150,7 +144,7 @@ class Library:
         if name is None:
             reason = "The source is not an identifier; give a passage's id, or a DOI, PMID, PMCID or URL."
             return _verdict(Finding({"resolves": "fail"}, reason)), None
-        best = self._once(("examined", claim, citation), lambda: self._best_copy(claim, citation, name))
+        best = self._shelf.best_copy(claim, citation, name)
         # The user's copy may be an abstract, or a bare reference, where the services have the whole text.
         if self._live and not name.startswith("file:") and not (best and best[0].quote):
             try:
@@ -167,13 +161,9 @@ class Library:
         finding = self._with_retraction(*best)
         return _verdict(finding, best[1]), best[1]
 
-    def _best_copy(self, claim: Claim, citation: Citation, name: str) -> tuple[Finding, Document] | None:
-        copies = [(examine(claim, citation, copy, self._judge), copy) for copy in self._local.get(name, ())]
-        return max(copies, key=lambda copy: (not copy[0].reason, bool(copy[0].quote)), default=None)
-
     def _with_retraction(self, finding: Finding, document: Document) -> Finding:
         outcomes, reason, quote = finding
-        status: Retraction = "retracted" if self._is_known_retracted(document) else "unchecked"
+        status: Retraction = "retracted" if self._shelf.is_retracted(document) else "unchecked"
         if status == "unchecked" and not reason and self._live and is_indexed(document):
             try:
                 status = self._retraction(document)
@@ -185,11 +175,6 @@ class Library:
             return Finding(outcomes | {"retraction": "fail"}, RETRACTED, quote)
         return Finding(outcomes | {"retraction": "pass" if status == "not_retracted" else "unchecked"}, reason, quote)
 
-    def _is_known_retracted(self, document: Document) -> bool:
-        """A notice on one of the user's records covers every other copy of the work."""
-        copies = (copy for name in aliases(document) for copy in self._local.get(name, ()))
-        return document.is_retracted or any(copy.is_retracted for copy in copies)
-
     def _retraction(self, document: Document) -> Retraction:
         if (live := self._live) is None or document.retraction != "unchecked" or not is_indexed(document):
             return document.retraction
@@ -198,33 +183,17 @@ class Library:
     def _resolve(self, name: str, live: "LiveSources") -> Document | None:
         return self._once(("work", name), lambda: live.resolve(name))
 
-    def _index(self, query: str | None) -> Index:
-        """Of the user's files, or of what the services found for one query."""
-
-        def build() -> Index:
-            if query is None:
-                documents = self._folder.documents
-            else:
-                documents = self._live.search(query, RESULTS_A_QUERY) if self._live else []
-            return Index(document for document in documents if not self._is_known_retracted(document))
-
-        return self._once(("index", query), build)
+    def _found(self, query: str) -> Index:
+        """Of what the services found for one query."""
+        live, index_of = self._live, self._shelf.index_of
+        return self._once(("found", query), lambda: index_of(live.search(query, RESULTS_A_QUERY) if live else ()))
 
     def _ranking(self, query: str) -> list[Excerpt]:
-        indexes = [self._index(None), self._index(query)]
-        return self._once(("ranking", query), lambda: self._retriever.best_excerpts(query, indexes))
+        indexes = [self._shelf.index(), self._found(query)]
+        return self._once(("ranking", query), lambda: self._shelf.retriever.best_excerpts(query, indexes))
 
-    def _statements(self, query: str | None) -> list[Statement]:
-        return self._once(("statements", query), lambda: self._retriever.quotable(self._index(query)))
-
-    def _once(self, key: Any, compute: Callable[[], Value]) -> Value:
-        """Threads that want the same thing wait for one answer. A failure is not remembered."""
-        with self._lock:
-            lock = self._computing[key]
-        with lock:
-            if key not in self._known:
-                self._known[key] = compute()
-            return self._known[key]
+    def _statements(self, query: str) -> list[Statement]:
+        return self._once(("statements", query), lambda: self._shelf.retriever.quotable(self._found(query)))
 
 
 def _verdict(finding: Finding, document: Document | None = None) -> Verdict:

@@ -1,0 +1,74 @@
+"""The user's own literature, as read for one task. It depends on no run, so runs in one process share it."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from signsmith.evidence.checks import Finding, examine
+from signsmith.evidence.document import Document
+from signsmith.evidence.identifiers import aliases
+from signsmith.evidence.index import Index
+from signsmith.evidence.retrieval import Retriever, Statement
+from signsmith.evidence.support.judge import Judge
+from signsmith.programs.contract import Citation, Claim
+
+Value = TypeVar("Value")
+
+
+class Once:
+    """Threads that want the same thing wait for one answer. A failure is not remembered."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._computing: dict[Hashable, threading.Lock] = defaultdict(threading.Lock)
+        self._known: dict[Hashable, Any] = {}
+
+    def __call__(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        with self._lock:
+            lock = self._computing[key]
+        with lock:
+            if key not in self._known:
+                self._known[key] = compute()
+            return self._known[key]
+
+
+class Shelf:
+    """Safe to share between threads."""
+
+    def __init__(self, documents: tuple[Document, ...], judge: Judge) -> None:
+        self.documents, self.judge, self.retriever, self._once = documents, judge, Retriever(judge), Once()
+        self.copies: dict[str, list[Document]] = {}  # by each id under which they may be cited
+        for document in documents:
+            for name in aliases(document):
+                self.copies.setdefault(name, []).append(document)
+
+    def is_retracted(self, document: Document) -> bool:
+        """A notice on one of the user's records covers every other copy of the work."""
+        copies = (copy for name in aliases(document) for copy in self.copies.get(name, ()))
+        return document.is_retracted or any(copy.is_retracted for copy in copies)
+
+    def index_of(self, documents: Iterable[Document]) -> Index:
+        return Index(document for document in documents if not self.is_retracted(document))
+
+    def index(self) -> Index:
+        return self._once("index", lambda: self.index_of(self.documents))
+
+    def statements(self) -> list[Statement]:
+        return self._once("statements", lambda: self.retriever.quotable(self.index()))
+
+    def best_copy(self, claim: Claim, citation: Citation, name: str) -> tuple[Finding, Document] | None:
+        """Of the work that `name` identifies, the copy that does most for the citation."""
+
+        def best() -> tuple[Finding, Document] | None:
+            copies = [(examine(claim, citation, copy, self.judge), copy) for copy in self.copies.get(name, ())]
+            return max(copies, key=lambda copy: (not copy[0].reason, bool(copy[0].quote)), default=None)
+
+        return self._once((claim, citation), best)
+
+
+@lru_cache(maxsize=1)
+def shelf_of_signs(documents: tuple[Document, ...], task: str, classes: tuple[str, ...]) -> Shelf:
+    """A benchmark opens the same literature for each of dozens of searches. A changed file gives a new shelf."""
+    return Shelf(documents, Judge(task, classes))
