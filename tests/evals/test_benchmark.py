@@ -2,13 +2,16 @@
 
 import csv
 import json
+import re
 import shutil
 import sys
 
 import numpy as np
 import pytest
+import tomli_w
 from sklearn.metrics import balanced_accuracy_score
 from support.dropping import dropped_in
+from support.programs import ASYMMETRY, program, reply, sign
 from typer.testing import CliRunner
 
 from signsmith import InputError, audit
@@ -18,8 +21,11 @@ from signsmith.cohort.loading import load_cohort
 from signsmith.cohort.splits import plan_folds
 from signsmith.errors import WaitingForReply
 from signsmith.evals import Plan, benchmark, estimate, plots, running, sign_searches
+from signsmith.evals.arms import Description
+from signsmith.evals.sign_arms import sign_arms
 from signsmith.evals.sign_searches import Variant
 from signsmith.evals.statistics import permuted_within
+from signsmith.evidence.readers import read_folder
 from signsmith.runs.demo import write_demo
 from signsmith.runs.models.loading import load_signs
 from signsmith.spreadsheet import to_csv
@@ -39,6 +45,12 @@ def entries(folder, kind):
 
 def table(folder, name):
     return list(csv.DictReader((folder / "tables" / f"{name}.csv").read_text().splitlines()))
+
+
+def held_out_calls(folder, name):
+    arm = next(Description(**entry.data) for entry in entries(folder, "arm") if entry.data["name"] == name)
+    saved = [np.load(path) for path in sorted(folder.glob("private/predictions/*"))]
+    return np.concatenate([each[key] for each in saved for key in each if re.match(f"{arm.digest}.*calls", key)])
 
 
 def relabelled(study, folder, change):
@@ -178,6 +190,35 @@ def test_each_search_of_an_exchange_has_its_own_folder_and_is_estimated(copied, 
     requests = list((tmp_path / "post").rglob("*.request.md"))
     assert (len(requests), len({path.parent for path in requests})) == (6, 2)
     assert len(entries(out, "test_opened")) == 6
+
+
+def test_a_further_author_gets_a_signs_arm_and_is_compared_with_the_first(copied, tmp_path, monkeypatch):
+    study, out = copied
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "study.toml").write_text(tomli_w.dumps(study.model_dump(mode="json", exclude_defaults=True)))
+    command = ["benchmark", "study.toml", "--out", str(out), "--authors", "exchange:post", "--arms", "signs"]
+    command += ["--seeds=1", "--fractions=1", "--no-shifts", "--resamples=200", "--no-wait", "--json"]
+    cited = {"source": read_folder(study.evidence.literature).documents[0].id, "quote": ASYMMETRY}
+    written = sign("asymmetry", "return tk.mirror_asymmetry(scene.lesion)[0]", **cited)
+    for job, text in (("queries", "mole border"), ("programs", reply(program(written)))):
+        assert isinstance(CliRunner().invoke(app, command).exception, WaitingForReply)
+        assert len(entries(out, "test_opened")) == 6
+        for request in (tmp_path / "post").glob(f"*/*-{job}.request.md"):
+            request.with_name(request.name.replace("request", "reply")).write_text(text)
+    arms = {arm["name"]: arm for arm in json.loads(CliRunner().invoke(app, command).stdout)["arms"]}
+    assert [arms[name]["no_language_model"] for name in ("signs", "signs@exchange:post")] == [True, False]
+    assert entries(out, "test_opened")[-1].data["arms"] == ["signs@exchange:post"]
+    own, further = held_out_calls(out, "signs"), held_out_calls(out, "signs@exchange:post")
+    [row] = table(out, "agreement")
+    assert row["Between"] == "Signs (no language model) and Signs, by exchange:post"
+    assert float(row["Same call"]) == pytest.approx(100 * (own == further).mean(), abs=1e-3)
+
+
+def test_a_further_author_is_not_given_the_studys_server_or_key(small_study):
+    own = {"name": "openai:local", "base_url": "http://127.0.0.1:1/v1", "key_variable": "HOSPITAL_KEY"}
+    _, variants = sign_arms(small_study.changed({"author": own}), plan(authors=("anthropic:other",)), "", None)
+    further = variants["signs@anthropic:other"].study.author
+    assert (further.base_url, further.key_source) == (None, "ANTHROPIC_API_KEY")
 
 
 def test_the_command_answers_with_json_and_names_a_mistake(copied):

@@ -15,6 +15,7 @@ from signsmith.classifiers.training import typical_and_spread
 from signsmith.cohort.cohort import Cohort
 from signsmith.cohort.splits import inner_folds
 from signsmith.evals.arms import Choice, Fitted, Predictions, Unavailable, Unit
+from signsmith.evals.forests import forests
 from signsmith.evals.shifts import PLAIN
 
 Logits = Callable[[np.ndarray], np.ndarray]
@@ -35,9 +36,13 @@ def grid(**values: Sequence[Any]) -> list[dict[str, Any]]:
     return [dict(zip(values, each, strict=True)) for each in itertools.product(*values.values())]
 
 
+def _logarithm_of(probabilities: Callable[[np.ndarray], np.ndarray]) -> Logits:
+    return lambda x: np.log(probabilities(x) + 1e-4)
+
+
 def _logits_of(model: Any) -> Logits:
     if not hasattr(model, "decision_function"):
-        return lambda x: np.log(model.predict_proba(x) + 1e-4)
+        return _logarithm_of(model.predict_proba)
     if len(model.classes_) > 2:
         return model.decision_function
     return lambda x: np.outer(model.decision_function(x), (-0.5, 0.5))
@@ -58,13 +63,8 @@ def _logistic(x: np.ndarray, labels: np.ndarray, settings: Sequence[dict], seed:
 
 
 def _forest(x: np.ndarray, labels: np.ndarray, settings: Sequence[dict], seed: int, final: bool) -> Iterator[Logits]:
-    from sklearn.ensemble import RandomForestClassifier
-
     trees = Recipe().trees if final else Recipe().search_trees
-    for each in settings:
-        yield _logits_of(
-            RandomForestClassifier(trees, class_weight="balanced", random_state=seed, **each).fit(x, labels)
-        )
+    return map(_logarithm_of, forests(x, labels, settings, trees, seed))
 
 
 def _svm(x: np.ndarray, labels: np.ndarray, settings: Sequence[dict], seed: int, _: bool) -> Iterator[Logits]:

@@ -39,9 +39,11 @@ def _features(image: np.ndarray) -> np.ndarray:
 
 def _shape_of_darkest_region(grey: np.ndarray) -> list[float]:
     _, dark = cv2.threshold(grey, 0, 1, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)
-    if not (regions := measure.regionprops(measure.label(dark))):
+    if not dark.any():
         return [0] * 5
-    region = max(regions, key=lambda each: each.area)
+    regions = measure.label(dark)
+    largest = np.bincount(regions.ravel())[1:].argmax() + 1
+    [region] = measure.regionprops((regions == largest).astype(np.uint8))
     return [
         region.area / grey.size,
         region.perimeter**2 / region.area,
