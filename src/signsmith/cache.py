@@ -16,6 +16,7 @@ import safetensors.numpy
 from signsmith.storage import canonical_json, sha256
 
 FORMAT_VERSION = 2
+TABLE = "entries (key PRIMARY KEY, software, checksum, content)"
 BUSY_SECONDS = 0.2  # how long another cache may keep us waiting
 COMPUTED_WITH = "numpy scipy opencv-python-headless scikit-image pillow pi-heif pydicom scikit-learn shap"
 Arrays = dict[str, np.ndarray]
@@ -56,9 +57,12 @@ class Cache:
         query = "SELECT content, checksum FROM entries WHERE key = ? AND software = ?"
         for database in self._databases:
             row = None
-            with self._lock, suppress(sqlite3.Error):  # another may be busy, damaged or of another format
+            with (
+                self._lock,
+                suppress(sqlite3.Error, UnicodeDecodeError),
+            ):  # another may be busy, damaged or of another format
                 row = database.execute(query, (key, _software())).fetchone()
-            if row and sha256(row[0]) == row[1]:
+            if row and isinstance(row[0], bytes) and sha256(row[0]) == row[1]:
                 yield row[0], database is self._own
 
     def put(self, entries: Mapping[str, bytes], alone: bool = False) -> None:
@@ -97,27 +101,24 @@ def _software() -> str:
 
 
 def _open_own(path: Path) -> sqlite3.Connection:
-    if _is_damaged(path):
-        path.unlink()
+    if not _is_usable(path):
+        path.unlink(missing_ok=True)
     database = sqlite3.connect(path, 60, check_same_thread=False)
     # No waiting for the disk: checksums catch what a power cut leaves. What is dropped is overwritten.
-    database.executescript("PRAGMA synchronous = OFF; PRAGMA secure_delete = ON;")
-    with database:
-        database.execute("BEGIN IMMEDIATE")
-        if database.execute("PRAGMA user_version").fetchone()[0] != FORMAT_VERSION:
-            for (table,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
-                database.execute(f'DROP TABLE "{table}"')
-            database.execute("CREATE TABLE entries (key PRIMARY KEY, software, checksum, content)")
-            database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-        database.execute("DELETE FROM entries WHERE software != ?", (_software(),))
+    database.executescript(
+        "PRAGMA synchronous = OFF; PRAGMA secure_delete = ON; BEGIN IMMEDIATE;"
+        f"CREATE TABLE IF NOT EXISTS {TABLE}; PRAGMA user_version = {FORMAT_VERSION};"
+        f"DELETE FROM entries WHERE software != '{_software()}'; COMMIT"
+    )
     return database
 
 
-def _is_damaged(path: Path) -> bool:
+def _is_usable(path: Path) -> bool:
+    """New, or whole and of this format."""
     with closing(sqlite3.connect(path, 60)) as database:
         try:
-            return bool(database.execute("PRAGMA quick_check").fetchone() != ("ok",))
-        except sqlite3.OperationalError:  # the disk or a lock, which says nothing of the file
-            raise
-        except sqlite3.DatabaseError:
-            return True
+            tables = database.execute("SELECT sql FROM sqlite_master WHERE type = 'table'").fetchall()
+            state = database.execute("SELECT * FROM pragma_user_version, pragma_quick_check").fetchall()
+        except (sqlite3.DatabaseError, UnicodeDecodeError):
+            return False
+    return not tables or (tables, state) == ([(f"CREATE TABLE {TABLE}",)], [(FORMAT_VERSION, "ok")])

@@ -1,15 +1,22 @@
-"""Processes that are loaded before their image arrives. Each sees one image and ends, so nothing passes between two."""
+"""Processes that are loaded before their image arrives. Each sees one patient and ends, so nothing passes on."""
 
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 
 import numpy as np
 
 from signsmith.errors import RunFailure
+from signsmith.programs.phantoms import Spot, draw
 from signsmith.sandbox.worker import Answer, Job, ProgramFault, Worker
+
+SPARE_SECONDS = 0.03
+
+
+class _NotRehearsed(Exception):
+    """The program gave out on the drawn image, which must not cost a patient's."""
 
 
 @dataclass
@@ -21,6 +28,7 @@ class _Request:
 class Standby:
     def __init__(self, job: Job, start: Callable[[], Worker], workers: int) -> None:
         self.job, self._start = job, start
+        self._drawn, self._rehearses = draw(Spot(), 1), True
         self._requests: SimpleQueue[_Request | None] = SimpleQueue()  # None ends a thread
         self._admitting, self._is_open = threading.Lock(), True
         self._threads = [threading.Thread(target=self._serve, name="standby", daemon=True) for _ in range(workers)]
@@ -43,6 +51,18 @@ class Standby:
         for thread in self._threads:
             thread.join()
 
+    def _next_request(self, worker: Worker) -> _Request | None:
+        """A new process is half as fast on its first image, so with time to spare it is given a drawn one."""
+        try:
+            return self._requests.get(timeout=SPARE_SECONDS if self._rehearses else None)
+        except Empty:
+            try:
+                worker.ask(self.job, self._drawn)
+            except ProgramFault:
+                self._rehearses = False
+                raise _NotRehearsed from None
+            return self._requests.get()
+
     def _serve(self) -> None:
         worker: Worker | None = None
         retried: _Request | None = None
@@ -51,9 +71,11 @@ class Standby:
             try:
                 worker = worker if worker and worker.alive else self._start()
                 with worker.running(self.job):
-                    request, has_taken = request or self._requests.get(), True
+                    request, has_taken = request or self._next_request(worker), True
                     if request:
                         request.answer.set_result(worker.ask(self.job, request.image))
+            except _NotRehearsed:
+                continue
             except Exception as error:
                 request = request if has_taken else self._requests.get()
                 if request and not request.answer.done():
