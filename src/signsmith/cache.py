@@ -62,13 +62,13 @@ class Cache:
                 suppress(sqlite3.Error, UnicodeDecodeError),
             ):  # another may be busy, damaged or of another format
                 row = database.execute(query, (key, _software())).fetchone()
-            if row and isinstance(row[0], bytes) and sha256(row[0]) == row[1]:
+            if row and isinstance(row[0], bytes) and _checksum(key, row[0]) == row[1]:
                 yield row[0], database is self._own
 
     def put(self, entries: Mapping[str, bytes], alone: bool = False) -> None:
         """With `alone`, every other entry is dropped."""
         if self._own and (entries or alone):
-            rows = [(key, _software(), sha256(content), content) for key, content in entries.items()]
+            rows = [(key, _software(), _checksum(key, content), content) for key, content in entries.items()]
             with self._lock, self._own:
                 if alone:
                     self._own.execute("DELETE FROM entries")
@@ -85,6 +85,10 @@ def packed(arrays: Arrays) -> bytes:
 
 def unpacked(content: bytes) -> Arrays:
     return safetensors.numpy.load(content)
+
+
+def _checksum(key: str, content: bytes) -> str:
+    return sha256(key + sha256(content))
 
 
 def _hashed(value: Any) -> Any:
@@ -118,7 +122,7 @@ def _is_usable(path: Path) -> bool:
     with closing(sqlite3.connect(path, 60)) as database:
         try:
             tables = database.execute("SELECT sql FROM sqlite_master WHERE type = 'table'").fetchall()
-            state = database.execute("SELECT * FROM pragma_user_version, pragma_quick_check").fetchall()
+            state = database.execute("SELECT * FROM pragma_user_version, pragma_integrity_check").fetchall()
         except (sqlite3.DatabaseError, UnicodeDecodeError):
             return False
     return not tables or (tables, state) == ([(f"CREATE TABLE {TABLE}",)], [(FORMAT_VERSION, "ok")])
