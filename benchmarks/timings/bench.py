@@ -18,9 +18,13 @@ import httpx2
 import numpy as np
 import psutil
 
+from signsmith.errors import InputError
 from signsmith.programs.phantoms import PROPERTIES, Spot, draw
+from signsmith.sandbox.pool import Sandbox
+from signsmith.sandbox.settings import SandboxSettings
 from signsmith.spreadsheet import to_csv
 
+PLAIN_CANDIDATES = 24  # 36 candidates on 400 images, in units of one candidate on 600
 PHOTOGRAPH = (3000, 4000)
 GAUGE_SECONDS = 1  # reading a process's memory takes milliseconds from it
 
@@ -37,6 +41,7 @@ class Bench:
     shared: Path
     scratch: Path
     rows: list = field(default_factory=list)
+    _yardsticks: dict = field(default_factory=dict)
     task = "kinds of pigmented skin lesion in drawn pictures"
 
     @functools.cached_property
@@ -47,7 +52,42 @@ class Bench:
 
     @functools.cached_property
     def model(self):
-        return Path(self.command("run", *self.melanoma, "--out", self.folder()).answer["model"])
+        return Path(self.command("run", *self.melanoma, "--sandbox", "kernel", "--out", self.folder()).answer["model"])
+
+    @functools.cached_property
+    def sandboxes(self):
+        """The kernel's comes last. Docker's image is built here, which a machine does once."""
+        try:
+            with Sandbox(SandboxSettings(kind="docker")):
+                return ["docker", "kernel"]
+        except InputError:
+            return ["kernel"]
+
+    @property
+    def plain(self):
+        return self.yardstick(self.melanoma[0])
+
+    @property
+    def plain_run_seconds(self):
+        return self.run_seconds_of(self.plain)
+
+    def yardstick(self, table):
+        """The plain recipe's figures for a cohort, with its files already read once."""
+        if table not in self._yardsticks:
+            for path in paths_in(table):
+                path.read_bytes()
+            line = [sys.executable, self.shared / "yardstick/yardstick.py", "speed", table]
+            found = self._yardsticks[table] = json.loads(subprocess.check_output(line))
+            size = f"{found['images']} images" + (" of melanoma" if table == self.melanoma[0] else " of 12 megapixels")
+            self.record("the plain recipe: one candidate", "", size, found["candidate_s"])
+            self.record("the plain recipe: predict one", "", size, found["predict_ms"] / 1000)
+        return self._yardsticks[table]
+
+    def run_seconds_of(self, yardstick):
+        return PLAIN_CANDIDATES * yardstick["candidate_s"]
+
+    def faster(self, plain, seconds):
+        return f"{plain / seconds:.{1 if plain < 20 * seconds else 0}f}× plain"
 
     def folder(self):
         return Path(tempfile.mkdtemp(dir=self.scratch))
@@ -120,6 +160,10 @@ class Bench:
         shown = f"{1000 * seconds:.3g} ms" if seconds < 0.9995 else f"{seconds:.{1 if seconds < 100 else 0}f} s"
         self.rows.append([feature, interface, size, shown, f"{peak_mb:,} MB" if peak_mb else "", against])
         print(*self.rows[-1], sep=" | ", file=sys.stderr, flush=True)
+
+
+def paths_in(table):
+    return [table.parent / line.split(",")[0] for line in table.read_text(encoding="utf-8-sig").splitlines()[1:]]
 
 
 def _line(*arguments):
