@@ -10,21 +10,17 @@ from signsmith.boundary import signature
 from signsmith.boundary.gateway import Gateway, NetworkSettings
 from signsmith.boundary.ledger import BrokenLedger, Entry, Ledger, read_entries
 from signsmith.errors import InputError
-from signsmith.evidence.document import CouldNotCheck
-from signsmith.evidence.recheck import recheck
 from signsmith.evidence.sources.settings import SourceSettings
+from signsmith.runs.audit.examination import Examination, Fault
 from signsmith.runs.folder import require_run
-from signsmith.runs.models.loading import load_model
-from signsmith.runs.models.signs import Manifest
-from signsmith.runs.report.account import feedback_bits
-from signsmith.storage import Record, sha256
+from signsmith.runs.refining.auditing import check_nights
+from signsmith.storage import Record
 
 if TYPE_CHECKING:
     from signsmith.evidence.sources import LiveSources
 
 # Checks that could not be made. They are not faults in the run, and it has not passed them either.
 INCOMPLETE = {"no-anchor", "could-not-check", "night-unfinished"}
-SWAPPED = {"program": "program-swapped", "source_archived": "source-swapped", "frozen": "model-swapped"}
 SEARCHING = {
     "outbound",
     "reply",
@@ -37,11 +33,6 @@ SEARCHING = {
     "proposals",
     "searched",
 }
-
-
-class Fault(Record):
-    name: str
-    detail: str
 
 
 class Audit(Record):
@@ -74,16 +65,15 @@ def audit(
         if not entries or entries[0].kind != "run_started":
             raise BrokenLedger("ledger-truncated", "the ledger has no first entry")
         with _live_sources(network, sources) as live:
-            result = _audit(run, entries, anchor, live)
-            if entries[0].data["identity"].get("job") == "refine":
-                from signsmith.runs.refining.auditing import audit_nights
-
-                return audit_nights(run, entries, result, live)
-            if entries[0].data["identity"].get("job") == "evolve":
-                from signsmith.runs.evolving.auditing import audit_reasons
-
-                return audit_reasons(run, entries, result, live)
-            return result
+            identity = entries[0].data["identity"]
+            found = Examination(live, identity["task"], identity["author"], identity["ungrounded"])
+            _check_signature(found, run, entries, anchor)
+            _check_contents(found, run, entries)
+        names = {fault.name for fault in found.faults}
+        status = "passed" if not names else "incomplete" if names <= INCOMPLETE else "failed"
+        return Audit.model_validate(
+            {name: value for name, value in vars(found).items() if name != "live"} | {"status": status}
+        )
     except BrokenLedger as broken:
         return Audit(status="failed", faults=[Fault(name=broken.fault, detail=broken.detail)])
     except (KeyError, TypeError, AttributeError, StopIteration):
@@ -92,92 +82,52 @@ def audit(
         )
 
 
-def _audit(run: Path, entries: list[Entry], anchor: Path | None, live: "LiveSources | None") -> Audit:
-    def listed(kind: str) -> list[dict[str, Any]]:
-        return [{"line": each.index + 1, "time": each.time, **each.data} for each in entries if each.kind == kind]
+def _check_contents(found: Examination, run: Path, entries: list[Entry]) -> None:
+    """Each check reads the kinds of entry that concern it, whatever the job that wrote them."""
+    is_intact = found.check_ledger(run, entries)
+    _check_seal(found, entries)
+    for entry in entries:
+        if entry.kind == "proposals":
+            _check_reasons(found, run, entry)
+        for path in (run / name for name in entry.files if is_intact):
+            if entry.kind == "frozen":
+                found.check_model(path, lambda _: run, entries[0].data["identity"]["ungrounded"])
+            elif entry.kind == "searched" and path.suffix == ".jsonl":  # a benchmark's search, anchored by its hash
+                _check_contents(found, path.parent, read_entries(path))
+    check_nights(found, run, entries)
 
-    identity, public_key = entries[0].data["identity"], ""
+
+def _check_signature(found: Examination, run: Path, entries: list[Entry], given: Path | None) -> None:
     try:
         head = signature.read_signed_head(run / signature.FILE_NAME)
-        faults, public_key = list(_signature_faults(entries, head, anchor)), head.public_key
+        path = given or signature.anchor_path(str(entries[0].data["run"]))
+        anchor = signature.read_signed_head(path) if given or path.exists() else None
     except InputError as error:
-        if anchor and str(anchor) in str(error):
+        if given and str(given) in str(error):
             raise
         is_finished = any(entry.kind == "run_finished" for entry in entries)
-        faults = [Fault(name="signature-missing" if is_finished else "run-unfinished", detail=str(error))]
-    changed = list(file_faults(run, entries))
-    faults += changed + list(_seal_faults(entries)) + list(boundary_faults(entries))
-    quotes, outbound = 0, listed("outbound")
-    bits = feedback_bits([entry for entry in entries if entry.kind == "outbound"])
-    for manifest in [] if changed else _manifests(run, entries, faults):
-        quotes += 0 if manifest.ungrounded else len(manifest.signs)
-        faults += [fault for fault in evidence_faults(run, manifest, identity, live) if fault not in faults]
-    for entry in (entry for entry in entries if entry.kind == "searched" and not changed):
-        # A benchmark's searches are runs of their own. Their ledgers' hashes in this one anchor them.
-        path = next(run / name for name in entry.files if name.endswith(".jsonl"))
-        inner = _audit(path.parent, read_entries(path), None, live)
-        faults += [fault for fault in inner.faults if fault.name != "no-anchor" and fault not in faults]
-        quotes, outbound, bits = quotes + inner.quotes, outbound + inner.outbound, bits + inner.feedback_bits
-    return Audit(
-        status=status_of(faults),
-        faults=faults,
-        **{name: identity[name] for name in ("task", "author", "ungrounded")},
-        entries=len(entries),
-        files=len({name for entry in entries for name in entry.files}),
-        quotes=quotes,
-        public_key=public_key,
-        feedback_bits=bits,
-        test_openings=listed("test_opened"),
-        outbound=outbound,
-        reviews=listed("review"),
-    )
-
-
-def status_of(faults: list[Fault]) -> Literal["passed", "failed", "incomplete"]:
-    names = {fault.name for fault in faults}
-    return "passed" if not names else "incomplete" if names <= INCOMPLETE else "failed"
-
-
-def _signature_faults(entries: list[Entry], head: signature.SignedHead, anchor_path: Path | None) -> Iterator[Fault]:
-    path = anchor_path or signature.anchor_path(str(entries[0].data["run"]))
-    anchor = signature.read_signed_head(path) if anchor_path or path.exists() else None
+        return found.fault("signature-missing" if is_finished else "run-unfinished", str(error))
+    found.public_key = head.public_key
     if not head.is_authentic():
-        yield Fault(name="signature-invalid", detail=f"{signature.FILE_NAME} was not signed by the key that it names")
+        found.fault("signature-invalid", f"{signature.FILE_NAME} was not signed by the key that it names")
     elif anchor and anchor.public_key != head.public_key:
-        yield Fault(
-            name="wrong-key", detail="the ledger is signed with another key than the anchor's, so it was rewritten"
-        )
+        found.fault("wrong-key", "the ledger is signed with another key than the anchor's, so it was rewritten")
     elif len(entries) < (signed := max(head.entries, anchor.entries if anchor else 0)):
-        yield Fault(name="ledger-truncated", detail=f"{signed} entries were signed, and {len(entries)} are left")
+        found.fault("ledger-truncated", f"{signed} entries were signed, and {len(entries)} are left")
     elif any(entries[each.entries - 1].hash != each.head for each in (head, anchor) if each):
-        yield Fault(name="ledger-rewritten", detail="the chain does not lead to the head that was signed")
+        found.fault("ledger-rewritten", "the chain does not lead to the head that was signed")
     elif len(entries) > head.entries:
-        yield Fault(name="ledger-extended", detail=f"the entries after line {head.entries} are not signed")
+        found.fault("ledger-extended", f"the entries after line {head.entries} are not signed")
     elif anchor is None:
-        yield Fault(
-            name="no-anchor",
-            detail="this machine has no anchor for the run, so a rewritten and re-signed chain would not show. "
+        found.fault(
+            "no-anchor",
+            "this machine has no anchor for the run, so a rewritten and re-signed chain would not show. "
             "Get the anchor from whoever ran it, apart from the folder, and pass --anchor FILE",
         )
+    return None
 
 
-def file_faults(run: Path, entries: list[Entry]) -> Iterator[Fault]:
-    latest: dict[str, tuple[str, str]] = {}
-    for entry in entries:
-        for name in entry.data.get("removed", ()) if entry.kind == "reported" else ():  # a benchmark's outdated tables
-            latest.pop(name, None)
-        latest |= {name: (entry.kind, digest) for name, digest in entry.files.items()}
-    for name, (kind, digest) in latest.items():
-        path = (run / name).resolve()
-        if not (path.is_relative_to(run.resolve()) and path.is_file()):
-            yield Fault(name="file-missing", detail=name)
-        elif sha256(path.read_bytes()) != digest:
-            yield Fault(
-                name=SWAPPED.get(kind, "file-changed"), detail=f"{name} is not the file that the ledger recorded"
-            )
-
-
-def _seal_faults(entries: list[Entry]) -> Iterator[Fault]:
+def _check_seal(found: Examination, entries: list[Entry]) -> None:
     frozen: set[str] = set()
     opened: set[str] = set()
     for entry in entries:
@@ -185,52 +135,34 @@ def _seal_faults(entries: list[Entry]) -> Iterator[Fault]:
         if entry.kind == "benchmark_called" and "benchmark" in entries[0].data["identity"]:
             frozen, opened = set(), set()  # a later call adds arms, and must freeze them before its own openings
         if opened and entry.kind in SEARCHING:
-            yield Fault(name="seal-broken", detail=f"{line}: the search went on after test data was opened")
+            found.fault("seal-broken", f"{line}: the search went on after test data was opened")
             return
         if entry.kind == "frozen":
             frozen.add(entry.key)
         elif entry.kind == "test_opened":
             opened.add(entry.data["fold"])
             if not opened <= frozen:
-                yield Fault(name="seal-broken", detail=f"{line}: test data was opened before its model was frozen")
+                found.fault("seal-broken", f"{line}: test data was opened before its model was frozen")
         elif entry.kind == "test_scored" and entry.key not in opened:
-            yield Fault(name="seal-broken", detail=f"{line}: test data was scored with no recorded opening")
+            found.fault("seal-broken", f"{line}: test data was scored with no recorded opening")
 
 
-def boundary_faults(entries: list[Entry]) -> Iterator[Fault]:
-    sent = [entry for entry in entries if entry.kind == "outbound"]
-    steps = {entry.data.get("step") for entry in sent}
-    for entry in entries:
-        if entry.kind == "reply" and entry.key not in steps:
-            yield Fault(
-                name="message-unrecorded", detail=f"line {entry.index + 1} answers a request that is not in the ledger"
-            )
+def _check_reasons(found: Examination, run: Path, entry: Entry) -> None:
+    """The quotes on which the genome agent's proposals were trained."""
+    from signsmith.agents.genomes.proposals import Proposal
+    from signsmith.evidence.support.design import DesignJudge
 
-
-def _manifests(run: Path, entries: list[Entry], faults: list[Fault]) -> Iterator[Manifest]:
-    for name in (name for entry in entries if entry.kind == "frozen" for name in entry.files):
-        try:
-            if signs := load_model(run / name).sign_model:
-                yield signs.manifest
-        except InputError as error:
-            faults.append(Fault(name="model-damaged", detail=str(error)))
-
-
-def evidence_faults(
-    run: Path, manifest: Manifest, identity: dict[str, Any], live: "LiveSources | None"
-) -> Iterator[Fault]:
-    if manifest.ungrounded and not identity["ungrounded"]:
-        yield Fault(name="evidence-failed", detail="a model is ungrounded, but the run is not marked so")
-    for each in manifest.signs:
-        try:
-            if each.verdict and (
-                problem := recheck(
-                    run, each.sign.claim, each.verdict, task=manifest.task, classes=manifest.classes, live=live
-                )
-            ):
-                yield Fault(name="evidence-failed", detail=f"{each.sign.name}: {problem}")
-        except CouldNotCheck as error:
-            yield Fault(name="could-not-check", detail=str(error))
+    about = {"task": "", "classes": (), "live": found.live, "judge": DesignJudge()}
+    for proposal in (each for each in map(Proposal.model_validate, entry.data["proposals"]) if not each.refusal):
+        passed = [
+            (each.reason, each.verdict)
+            for each in proposal.reasons
+            if each.verdict and each.verdict.status == "verified"
+        ]
+        if not passed and not found.ungrounded:
+            found.fault("evidence-failed", "a genome was trained with no verified reason")
+        for reason, verdict in passed:
+            found.check_quote(run, f"a reason for {reason.gene}", reason.claim, verdict, **about)
 
 
 @contextmanager
