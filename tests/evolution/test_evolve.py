@@ -79,7 +79,7 @@ def test_a_killed_run_resumes_to_the_same_genomes_and_scores(evolved, concept_ta
         subprocess.run(command(concept_table, tmp_path, "--json"), capture_output=True, check=True).stdout
     )
     assert (answer["fingerprint"], answer["scores"]) == (evolved.fingerprint, evolved.scores.model_dump())
-    assert trials(EvolutionAccount(tmp_path).result()) == trials(evolved)
+    assert trials(EvolutionAccount(tmp_path).outcome()) == trials(evolved)
     assert audit(tmp_path).status == "passed"
 
 

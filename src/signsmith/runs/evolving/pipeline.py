@@ -101,8 +101,8 @@ class EvolveJob:
             shutil.rmtree(out / TASKS_FOLDER, ignore_errors=True)
         account = EvolutionAccount(out)
         if self._stack and account.wants_stack:
-            return account.result(self._stacked(self._stack, out, stop))
-        return account.result()
+            return account.outcome(self._stacked(self._stack, out, stop))
+        return account.outcome()
 
     def _describe(self, ledger: Ledger) -> None:
         summary = summarise(self.cohort, self.plan)

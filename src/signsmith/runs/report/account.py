@@ -53,27 +53,33 @@ class SignSummary(Record):
     flags: list[str]
 
 
-class RunResult(Record):
-    status: Literal["finished", "no_model"]
+class JobResult(Record):
+    """What `run`, `stack` and `evolve` all answer with."""
+
     task: str
     author: str
     uses_language_model: bool
     ungrounded: bool
+    recipe: str
     sandbox: str
-    balanced_accuracy: float | None  # held out, the mean over sites or folds
-    interval: tuple[float, float] | None
-    scores: Scores | None
     test_openings: int
-    signs: list[SignSummary]
-    rounds: list[RoundSummary]
     usage: Usage
     notes: list[str]
     model: Path | None
     fingerprint: str | None
     report: Path
-    model_card: Path
     ledger: Path
     anchor: Path
+
+
+class RunResult(JobResult):
+    status: Literal["finished", "no_model"]
+    balanced_accuracy: float | None  # held out, the mean over sites or folds
+    interval: tuple[float, float] | None
+    scores: Scores | None
+    signs: list[SignSummary]
+    rounds: list[RoundSummary]
+    model_card: Path
 
 
 class Account:
@@ -93,6 +99,12 @@ class Account:
         return self.latest("run_resumed") or self.started.data
 
     @functools.cached_property
+    def frozen(self) -> dict[str, dict[str, Any]]:
+        """By search, the final one last."""
+        entries = sorted(self.of_kind("frozen"), key=lambda entry: _search_order(entry.key))
+        return {entry.key: entry.data for entry in entries}
+
+    @functools.cached_property
     def cohort(self) -> CohortSummary:
         return CohortSummary.model_validate(self.latest("cohort"))
 
@@ -102,8 +114,7 @@ class Account:
 
     @functools.cached_property
     def model(self) -> Model | None:
-        is_frozen = any(entry.key == FINAL for entry in self.of_kind("frozen"))
-        return load_signs(model_path(self.folder)) if is_frozen else None
+        return load_signs(model_path(self.folder)) if FINAL in self.frozen else None
 
     @functools.cached_property
     def programs(self) -> list[dict[str, Any]]:
@@ -113,9 +124,7 @@ class Account:
         found = [
             {"name": entry.key, **entry.data, **trials.get(entry.key, untried)} for entry in self.of_kind("program")
         ]
-        return sorted(
-            found, key=lambda program: (program["search"] == FINAL, len(program["search"]), program["search"])
-        )
+        return sorted(found, key=lambda program: _search_order(program["search"]))
 
     def rounds(self) -> list[RoundSummary]:
         replies = (entry.key.split("-") for entry in self.of_kind("reply") if entry.key.endswith("-programs"))
@@ -160,11 +169,12 @@ class Account:
         """What a reader should know before trusting the score."""
         about_cohort = [note for note in self.cohort.notes if not note.startswith("Read ")]  # which columns were read
         notes = [*self.cohort.warnings, *about_cohort, *self.latest("sealed").get("notes", [])]
-        ended, frozen = self.of_kind("search_ended"), {entry.key for entry in self.of_kind("frozen")}
+        ended, frozen = self.of_kind("search_ended"), self.frozen
         for reason, count in sorted(Counter(entry.data["early"] for entry in ended if entry.data["early"]).items()):
             notes.append(f"{reason} {count} of {len(ended)} searches ended early, with the best that they had.")
         if empty := sorted(entry.key for entry in ended if entry.key not in frozen):
-            partial = " The score covers the other folds only." if self.scores and empty != [FINAL] else ""
+            is_partial = self.scores and any(fold.name not in frozen for fold in self.cohort.folds)
+            partial = " The score covers the other folds only." if is_partial else ""
             notes.append(f"No program with a usable sign was written in {', '.join(empty)}.{partial}")
             if failed := [each for each in self.programs if each["search"] in empty]:
                 notes.append(f"The last program tried there failed: {_cause(failed[-1])}.")
@@ -177,17 +187,31 @@ class Account:
             )
         return notes
 
+    def job_facts(self) -> dict[str, Any]:
+        """The fields of `JobResult`."""
+        final = self.frozen.get(FINAL)
+        return {
+            **{name: self.identity[name] for name in ("task", "author", "uses_language_model", "ungrounded", "recipe")},
+            "sandbox": self.circumstances["sandbox"],
+            "test_openings": self.latest("totals").get("opening", 0),
+            "usage": self.usage(),
+            "notes": self.notes(),
+            "model": model_path(self.folder) if final else None,
+            "fingerprint": final["fingerprint"] if final else None,
+            "report": self.folder / REPORT,
+            "ledger": require_run(self.folder),
+            "anchor": anchor_path(self.started.data["run"]),
+        }
+
     def result(self) -> RunResult:
         headline = self.scores.overall["balanced_accuracy"] if self.scores else None
         retained = self.model.manifest.signs if self.model else ()
         return RunResult(
             status="finished" if self.model else "no_model",
-            **{name: self.identity[name] for name in ("task", "author", "uses_language_model", "ungrounded")},
-            sandbox=self.circumstances["sandbox"],
+            **self.job_facts(),
             balanced_accuracy=headline.value if headline else None,
             interval=(headline.low, headline.high) if headline else None,
             scores=self.scores,
-            test_openings=self.latest("totals").get("opening", 0),
             signs=[
                 SignSummary(
                     name=each.sign.name,
@@ -200,15 +224,12 @@ class Account:
                 for each in sorted(retained, key=lambda each: -each.importance)
             ],
             rounds=self.rounds(),
-            usage=self.usage(),
-            notes=self.notes(),
-            model=model_path(self.folder) if self.model else None,
-            fingerprint=self.model.fingerprint if self.model else None,
-            report=self.folder / REPORT,
             model_card=self.folder / MODEL_CARD,
-            ledger=require_run(self.folder),
-            anchor=anchor_path(self.started.data["run"]),
         )
+
+
+def _search_order(search: str) -> tuple[bool, int, str]:
+    return search == FINAL, len(search), search
 
 
 def _cause(program: dict[str, Any]) -> str:

@@ -10,7 +10,7 @@ from urllib.parse import quote, urlsplit
 import jinja2
 
 from signsmith.evidence.verdict import SourceRecord
-from signsmith.runs.models.signs import RetainedSign
+from signsmith.runs.models.signs import Manifest, RetainedSign
 from signsmith.runs.report.account import MODEL_CARD, REPORT, Account
 from signsmith.storage import write_atomically
 
@@ -76,21 +76,27 @@ def templates() -> jinja2.Environment:
     return environment
 
 
+def write_page(account: Account, template: str, name: str = REPORT, **facts: Any) -> Path:
+    """A page of the run's folder, which holds no patient's image, name or row."""
+    page = templates().get_template(template)
+    text = page.render(facts, account=account, identity=account.identity, cohort=account.cohort, scores=account.scores)
+    write_atomically(account.folder / name, text)
+    return account.folder / name
+
+
+def by_importance(signs: Manifest | None) -> list[RetainedSign]:
+    return sorted(signs.signs, key=lambda each: -each.importance) if signs else []
+
+
 def write_report(account: Account) -> list[Path]:
-    """The report and the model card, which hold no patient's image, name or row."""
+    """The report and the model card of a model of signs."""
     sent = Counter(
         urlsplit(entry.data["destination"]).netloc or entry.data["destination"] for entry in account.of_kind("outbound")
     )
-    facts = {
-        "account": account,
-        "identity": account.identity,
+    facts: dict[str, Any] = {
         "result": account.result(),
-        "cohort": account.cohort,
-        "scores": account.scores,
         "classes": account.identity["classes"],
-        "signs": sorted(account.model.manifest.signs, key=lambda each: -each.importance) if account.model else [],
+        "signs": by_importance(account.model.manifest if account.model else None),
         "destinations": sent,
     }
-    for name in (REPORT, MODEL_CARD):
-        write_atomically(account.folder / name, templates().get_template(name).render(facts))
-    return [account.folder / REPORT, account.folder / MODEL_CARD]
+    return [write_page(account, name, name, **facts) for name in (REPORT, MODEL_CARD)]

@@ -3,22 +3,16 @@
 import functools
 from pathlib import Path
 
-from signsmith.boundary.signature import anchor_path
 from signsmith.classifiers.held_out import Scores
 from signsmith.classifiers.stacknet.class_scores import Comparison
-from signsmith.runs.folder import model_path, require_run
+from signsmith.runs.folder import model_path
 from signsmith.runs.models.loading import load_model
 from signsmith.runs.models.stack import STACK, StackModel
-from signsmith.runs.report.account import REPORT, Account, Usage
-from signsmith.runs.report.pages import templates
-from signsmith.storage import Record, write_atomically
+from signsmith.runs.report.account import REPORT, Account, JobResult
+from signsmith.runs.report.pages import by_importance, write_page
 
 
-class StackResult(Record):
-    task: str
-    recipe: str
-    ungrounded: bool
-    sandbox: str
+class StackResult(JobResult):
     balanced_accuracy: float  # held out, the mean over sites or folds
     interval: tuple[float, float]
     scores: Scores
@@ -26,14 +20,6 @@ class StackResult(Record):
     inputs: tuple[str, ...]
     signs: list[str]
     concepts: list[str]
-    test_openings: int
-    usage: Usage
-    notes: list[str]
-    model: Path
-    fingerprint: str
-    report: Path
-    ledger: Path
-    anchor: Path
 
 
 class StackAccount(Account):
@@ -45,16 +31,13 @@ class StackAccount(Account):
 
     def notes(self) -> list[str]:
         own = [entry.data["note"] for kind in ("base_overlaps", "signs_left_out") for entry in self.of_kind(kind)]
-        # A stack is scored in every fold, with signs or without.
-        shared = [note.removesuffix(" The score covers the other folds only.") for note in super().notes()]
-        return own + shared + self.latest("literature").get("notes", [])
+        return own + super().notes() + self.latest("literature").get("notes", [])
 
     def outcome(self) -> StackResult:
         scores, model = Scores.model_validate(self.latest("scores")), self.stack
         headline = scores.overall["balanced_accuracy"]
         return StackResult(
-            **{name: self.identity[name] for name in ("task", "recipe", "ungrounded")},
-            sandbox=self.circumstances["sandbox"],
+            **self.job_facts(),
             balanced_accuracy=headline.value,
             interval=(headline.low, headline.high),
             scores=scores,
@@ -62,33 +45,10 @@ class StackAccount(Account):
             inputs=model.manifest.judges[STACK].inputs,
             signs=[sign.name for sign in model.sign_model.signs] if model.sign_model else [],
             concepts=list(model.concepts),
-            test_openings=self.latest("totals").get("opening", 0),
-            usage=self.usage(),
-            notes=self.notes(),
-            model=model_path(self.folder),
-            fingerprint=model.fingerprint,
-            report=self.folder / REPORT,
-            ledger=require_run(self.folder),
-            anchor=anchor_path(self.started.data["run"]),
         )
 
     def write_report(self) -> Path:
-        """It holds no patient's image, name or row."""
         manifest, result = self.stack.manifest, self.outcome()
-        page = (
-            templates()
-            .get_template("stack.html")
-            .render(
-                account=self,
-                identity=self.identity,
-                result=result,
-                cohort=self.cohort,
-                scores=result.scores,
-                classes=manifest.classes,
-                manifest=manifest,
-                weights=dict(zip(result.inputs, self.stack.arrays.get(f"judges.{STACK}.blend", ()), strict=False)),
-                signs=sorted(manifest.signs.signs, key=lambda each: -each.importance) if manifest.signs else [],
-            )
-        )
-        write_atomically(self.folder / REPORT, page)
-        return self.folder / REPORT
+        weights = dict(zip(result.inputs, self.stack.arrays.get(f"judges.{STACK}.blend", ()), strict=False))
+        about = {"manifest": manifest, "classes": manifest.classes, "signs": by_importance(manifest.signs)}
+        return write_page(self, "stack.html", REPORT, result=result, weights=weights, **about)
