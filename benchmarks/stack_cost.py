@@ -14,12 +14,12 @@ import torch
 
 from signsmith import Predictor, load_study
 from signsmith.boundary.ledger import Ledger
-from signsmith.classifiers.stacknet.naming import under
 from signsmith.classifiers.stacknet.resnet import ResNet
-from signsmith.classifiers.vision.compute import as_tensor, autocast, hardware, has_fast_bf16
+from signsmith.classifiers.vision.compute import as_tensor, autocast, hardware
 from signsmith.classifiers.vision.pictures import prepare
 from signsmith.classifiers.vision.tokens import BATCH
 from signsmith.classifiers.vision.vit import ViT
+from signsmith.classifiers.vision.weights import under
 from signsmith.cohort.images import find_images, read_image
 from signsmith.cohort.loading import load_cohort
 from signsmith.runs.search.lab import Lab
@@ -50,9 +50,7 @@ def main(images):
     with tempfile.TemporaryDirectory() as scratch:
         study, model = fitted_stack(paths, Path(scratch))
     genome, weights = model.manifest.layout.genome, model.backbone.weights
-    vit, resnet = ViT(genome, under("vit", weights)), ResNet(under("resnet", weights))
-    for matrix in vit.layers.parameters():  # as the stack holds its own
-        matrix.data = matrix.data.bfloat16() if matrix.ndim == 2 and has_fast_bf16() else matrix.data
+    vit, resnet = ViT(genome, under("vit", weights)).untrainable(), ResNet(under("resnet", weights))
 
     @torch.no_grad()
     def bare(chosen):

@@ -75,7 +75,7 @@ def test_a_task_is_shut_in_and_fails_alone(sandbox_kind, looking, tmp_path, monk
     ):
         seen = trainers.run(task("look", file=str(tmp_path / "labels.csv"), port=server.getsockname()[1]))
         assert seen.facts == {"read": False, "write": False, "connect": False, "key": False}
-        faults = list(trainers.map(task(name) for name in ("hang", "hog", "crash", "absent")))
+        faults = list(trainers.each(trainers.run, map(task, ("hang", "hog", "crash", "absent"))))
         assert [fault.kind for fault in faults] == ["timeout", "memory", "crash", "error"]
         with pytest.raises(RunFailure, match="Raise `memory_mb`"):
             required(faults[1], "Training")

@@ -5,9 +5,10 @@ import pytest
 from support.clinics import BLUE, GREEN, RED
 from support.commands import signsmith_json
 from support.programs import program, reply
+from support.upgrades import upgraded_environment
 
 from signsmith import InputError, audit, load_model, predict, run
-from signsmith.cohort import loading
+from signsmith.cohort import decoding
 from signsmith.cohort.loading import load_cohort
 from signsmith.runs import registry
 from signsmith.runs.refining.decisions import approve, roll_back, status
@@ -70,8 +71,8 @@ def test_a_winner_can_wait_for_a_person(clinic, night, decline):
 
 def test_only_what_is_new_is_decoded_and_measured(clinic, server, night, monkeypatch):
     night(refine__rounds=0)
-    decoded, measured, read, measure = [], set(), loading.read_image, Sandbox.measure
-    monkeypatch.setattr(loading, "read_image", lambda path: decoded.append(path) or read(path))
+    decoded, measured, read, measure = [], set(), decoding.read_image, Sandbox.measure
+    monkeypatch.setattr(decoding, "read_image", lambda path: decoded.append(path) or read(path))
     monkeypatch.setattr(Sandbox, "measure", lambda *given: measured.update(given[2]) or measure(*given))
     quiet = night(refine__rounds=0)
     assert (quiet.status, quiet.challenger, decoded, measured, len(server.requests)) == ("kept", None, [], set(), 1)
@@ -86,6 +87,16 @@ def test_only_what_is_new_is_decoded_and_measured(clinic, server, night, monkeyp
     development = np.flatnonzero(Roster.read(clinic.out / "private/roster.json").development(cohort))
     probes = sorted(development, key=cohort.digests.__getitem__)[:16]  # which every fit measures again
     assert measured <= {row for row in development if row >= 39 or row in probes}
+
+
+def test_a_champion_from_before_an_upgrade_is_tested_with_its_own_toolkit(clinic, server, night, tmp_path):
+    first = night()
+    clinic.add(60)
+    second = signsmith_json(*clinic.arguments("refine", server), exit_code=10, env=upgraded_environment(tmp_path))
+    assert (
+        second["test"]["won"] and load_model(clinic.out).toolkit != load_model(clinic.out / first.champion.path).toolkit
+    )
+    assert audit(clinic.out).status == "passed"
 
 
 def test_tests_are_paced_counted_and_limited(clinic, server, night):

@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from support.evolving import tiny_study, write_concepts
+from support.upgrades import upgraded_environment
 
 from signsmith import (
     InputError,
@@ -150,6 +151,24 @@ def test_a_stopped_run_resumes_to_the_same_stack_and_encodes_nothing_twice(finis
     assert not any(line.startswith(("Encoded", "fold-1:")) for line in said)
     with pytest.raises(InputError, match="different stack"):
         stack(stack_study.changed({"stack.signs": False}), tmp_path)
+
+
+def test_a_run_resumes_with_its_own_toolkit_after_an_upgrade(finished_stack, stack_study, tmp_path):
+    stop, said = threading.Event(), []
+    with pytest.raises(RunFailure, match="stopped"):
+        stack(
+            stack_study,
+            tmp_path / "run",
+            lambda line: said.append(line) or (line == "fold-1: frozen" and stop.set()),
+            stop,
+        )
+    assert not any(line.startswith("Encoded") for line in said)  # the finished run's encodings serve
+    script = (
+        "import sys, signsmith as s; print(s.stack(s.Study.model_validate_json(sys.argv[1]), sys.argv[2]).fingerprint)"
+    )
+    command = [sys.executable, "-c", script, stack_study.model_dump_json(exclude_unset=True), tmp_path / "run"]
+    resumed = subprocess.run(command, capture_output=True, text=True, env=upgraded_environment(tmp_path))
+    assert resumed.stdout.strip() == finished_stack.fingerprint, resumed.stderr
 
 
 def test_other_rows_change_nothing_in_a_stack(stack_study, tmp_path):

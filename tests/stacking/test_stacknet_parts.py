@@ -18,13 +18,12 @@ from signsmith.classifiers.stacknet.focus import focus
 from signsmith.classifiers.stacknet.grid import Grid, balanced_set
 from signsmith.classifiers.stacknet.heads import fit_heads, head_logits
 from signsmith.classifiers.stacknet.meta_features import meta_features, probability_statistics
-from signsmith.classifiers.stacknet.naming import prefixed
 from signsmith.classifiers.stacknet.passes import encode, second_view
 from signsmith.classifiers.stacknet.resnet import CENTRE, SPREAD, ResNet
 from signsmith.classifiers.stacknet.resnet_weights import WIDTH, load_resnet, resnet_features, resnet_shapes
 from signsmith.classifiers.stacknet.settings import StackSettings
 from signsmith.classifiers.vision.pictures import prepare
-from signsmith.classifiers.vision.weights import inherit
+from signsmith.classifiers.vision.weights import inherit, prefixed
 from signsmith.programs.genome import Genome, Layer
 from signsmith.sandbox.tasks import Outcome, Shared, TaskRunner
 

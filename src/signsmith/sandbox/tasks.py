@@ -71,12 +71,8 @@ class TaskRunner(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
-    def map(self, tasks: Iterable[Task]) -> Iterator[Outcome | TaskFault]:
-        """On every worker at once; the results come in the order given."""
-        return self.each(self.run, tasks)
-
     def each(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """Like `map`, for `work` that builds its task when its turn comes, calls `run`, and stores the result."""
+        """On every worker at once, with results in the order given. `work` builds its task and calls `run`."""
         threads = ThreadPoolExecutor(self.workers, "training")
         try:
             yield from threads.map(work, items)

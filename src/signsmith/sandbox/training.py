@@ -11,7 +11,7 @@ A task names a function under `signsmith.classifiers`, which may import NumPy, t
     tokens = Shared({"tokens": cached})   # sent to each worker once
     tasks = [Task("signsmith.classifiers.x:fit", {"seed": 0}, {"rows": rows}, [tokens]) for rows in folds]
     with Trainers(TrainingSettings(), "auto") as trainers:
-        for result in trainers.map(tasks):   # an Outcome (.arrays, .facts), or a TaskFault (.kind)
+        for result in trainers.each(trainers.run, tasks):   # an Outcome (.arrays, .facts), or a TaskFault (.kind)
             outcome = required(result, "Training")
 """
 

@@ -1,21 +1,20 @@
 """What the frozen networks see in an image. It holds no label, so folds, runs and nights may share it."""
 
 import functools
-import sqlite3
 from collections.abc import Callable
-from contextlib import closing
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
+from importlib.metadata import version
 
 import numpy as np
 from pydantic import Field
 
+from signsmith.cache import Cache, key_of
 from signsmith.classifiers.stacknet.resnet_weights import WIDTH, resnet_features
 from signsmith.classifiers.vision.pictures import prepare
 from signsmith.classifiers.vision.weights import Weights
 from signsmith.cohort.pixels import PixelStore
 from signsmith.programs.genome import Genome
-from signsmith.progress import Progress
+from signsmith.progress import Progress, silent
 from signsmith.sandbox.tasks import Shared, Task, TaskRunner, required
 from signsmith.storage import Record, canonical_json, sha256
 
@@ -67,49 +66,42 @@ class Backbone:
         return sha256(canonical_json([FORMAT_VERSION, self.layout.model_dump(mode="json"), self.shared.key]))
 
 
-def compact(weights: Weights) -> Weights:
-    """Large matrices in half precision, which is finer than the bf16 that they are multiplied in."""
-    return {
-        name: each.astype(np.float16 if each.ndim > 1 and "head." not in name else np.float32)
-        for name, each in weights.items()
-    }
-
-
+@dataclass
 class Encodings:
-    """A cohort's encodings, each computed once and kept in a private file by the hash of the image's pixels."""
+    """A cohort's encodings, each computed once and kept by the hash of the image's pixels. Thread-safe."""
 
-    def __init__(self, backbone: Backbone, pixels: PixelStore, path: Path) -> None:
-        self._backbone, self._pixels, self._path, self._key = backbone, pixels, path, backbone.digest
+    backbone: Backbone
+    pixels: PixelStore
+    trainers: TaskRunner
+    cache: Cache
+    progress: Progress = silent
+    check_stop: Callable[[], None] = lambda: None
+    _known: dict[str, bytes] = field(default_factory=dict, init=False)
 
     def read(self, rows: np.ndarray) -> dict[str, np.ndarray]:
-        """By part, for rows that `fill` has covered."""
-        query = "SELECT encoding FROM encodings WHERE key = ? AND image = ?"
-        with closing(self._database()) as database:
-            found = [database.execute(query, (self._key, self._pixels.digests[row])).fetchone()[0] for row in rows]
-        return self._backbone.layout.parts(np.frombuffer(b"".join(found), "<f2").reshape(len(rows), -1))
+        """By part."""
+        self.fill(rows)
+        content = b"".join(self._known[self.pixels.digests[row]] for row in rows)
+        return self.backbone.layout.parts(np.frombuffer(content, "<f2").reshape(len(rows), -1))
 
-    def fill(self, rows: np.ndarray, trainers: TaskRunner, progress: Progress, check_stop: Callable[[], None]) -> None:
-        row_of = {self._pixels.digests[row]: row for row in rows}
-        with closing(self._database()) as database:
-            known = {image for (image,) in database.execute("SELECT image FROM encodings WHERE key = ?", (self._key,))}
-            todo = sorted(row_of.keys() - known)  # an order that says nothing of label, site or name
-            batches = [todo[start : start + IMAGES_A_TASK] for start in range(0, len(todo), IMAGES_A_TASK)]
-            encoded = trainers.each(lambda batch: self._encode(trainers, [row_of[each] for each in batch]), batches)
-            for number, (batch, encodings) in enumerate(zip(batches, encoded, strict=True)):
-                with database:
-                    entries = zip([self._key] * len(batch), batch, map(bytes, encodings.astype("<f2")), strict=True)
-                    database.executemany("INSERT OR IGNORE INTO encodings VALUES (?, ?, ?)", entries)
-                progress(f"Encoded {number * IMAGES_A_TASK + len(batch):,} of {len(todo):,} images")
-                check_stop()
+    def fill(self, rows: np.ndarray) -> None:
+        row_of, conditions = {self.pixels.digests[row]: row for row in rows}, [self.backbone.digest, version("torch")]
+        keys = {image: key_of(["encoding", conditions, image]) for image in row_of if image not in self._known}
+        found = {image: entry for image, key in keys.items() if (entry := next(self.cache.find(key), None))}
+        self.cache.put({keys[image]: content for image, (content, is_own) in found.items() if not is_own})
+        self._known.update({image: content for image, (content, _) in found.items()})
+        todo = sorted(keys.keys() - found.keys())  # an order that says nothing of label, site or name
+        batches = [todo[start : start + IMAGES_A_TASK] for start in range(0, len(todo), IMAGES_A_TASK)]
+        encoded = self.trainers.each(lambda batch: self._encode([row_of[each] for each in batch]), batches)
+        for number, (batch, encodings) in enumerate(zip(batches, encoded, strict=True)):
+            self._known.update(zip(batch, map(bytes, encodings.astype("<f2")), strict=True))
+            self.cache.put({keys[image]: self._known[image] for image in batch})
+            self.progress(f"Encoded {number * IMAGES_A_TASK + len(batch):,} of {len(todo):,} images")
+            self.check_stop()
 
-    def _database(self) -> sqlite3.Connection:
-        database = sqlite3.connect(self._path, timeout=60)
-        database.execute("CREATE TABLE IF NOT EXISTS encodings (key, image, encoding, PRIMARY KEY (key, image))")
-        return database
-
-    def _encode(self, trainers: TaskRunner, rows: list[int]) -> np.ndarray:
-        layout = self._backbone.layout
+    def _encode(self, rows: list[int]) -> np.ndarray:
+        layout = self.backbone.layout
         settings = {"genome": layout.genome.model_dump(mode="json"), "taps": layout.taps}
-        pixels = {"pixels": prepare((self._pixels[row] for row in rows), layout.genome.image_size)}
-        task = Task("signsmith.classifiers.stacknet.passes:encode", settings, pixels, [self._backbone.shared])
-        return required(trainers.run(task), "Encoding the images").arrays["encodings"]
+        pixels = {"pixels": prepare((self.pixels[row] for row in rows), layout.genome.image_size)}
+        task = Task("signsmith.classifiers.stacknet.passes:encode", settings, pixels, [self.backbone.shared])
+        return required(self.trainers.run(task), "Encoding the images").arrays["encodings"]

@@ -8,7 +8,6 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from signsmith.classifiers.stacknet.passes import features_and_logits
 from signsmith.classifiers.vision.compute import as_tensor, autocast, seed_everything
 from signsmith.classifiers.vision.vit import ViT
 from signsmith.classifiers.vision.weights import Weights, inherit
@@ -41,8 +40,7 @@ def fine_tune(arrays: Weights, settings: dict[str, Any]) -> tuple[Weights, dict[
             optimiser.step()
     if "check" not in arrays:
         return network.weights(), {}
-    network.eval()
-    return {"logits": np.vstack([features_and_logits(network, pixels[row, None])[1] for row in arrays["check"]])}, {}
+    return {"logits": network.eval().features_and_logits(pixels[arrays["check"]])[1]}, {}
 
 
 def unfreeze(network: ViT, share: float) -> None:

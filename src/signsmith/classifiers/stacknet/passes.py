@@ -11,24 +11,16 @@ from torch import Tensor
 from torch.nn import functional
 
 from signsmith.classifiers.stacknet.focus import focus_means
-from signsmith.classifiers.stacknet.naming import prefixed, under
 from signsmith.classifiers.stacknet.resnet import ResNet
-from signsmith.classifiers.vision.compute import as_array, as_tensor, autocast, has_fast_bf16
+from signsmith.classifiers.vision.compute import as_array, as_tensor, autocast
 from signsmith.classifiers.vision.tokens import BATCH
 from signsmith.classifiers.vision.vit import ViT
-from signsmith.classifiers.vision.weights import Weights
+from signsmith.classifiers.vision.weights import Weights, prefixed, under
 from signsmith.programs.genome import Genome
 
 SECOND_VIEW = 0.75  # of the side: a whole second pass would double the cost of a prediction
 STANDARD_LIGHT = 0.65
 LARGEST_HALF = float(np.finfo(np.float16).max)
-
-
-@torch.no_grad()
-def features_and_logits(network: ViT, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    with autocast():
-        features = torch.cat([network.features(as_tensor(image[None])) for image in pixels])
-    return np.nan_to_num(as_array(features)), np.nan_to_num(as_array(network.classify(features)))
 
 
 class _TappedViT(ViT):
@@ -40,9 +32,7 @@ class _TappedViT(ViT):
         side, embedding = math.ceil(SECOND_VIEW * genome.side), prefixed("embedding", under("embedding", weights))
         embedding["embedding.positions"] = _resampled(as_tensor(embedding["embedding.positions"]).float(), side)
         self.smaller = ViT(genome.varied(image_size=side * genome.patch, grid=0), embedding)
-        for matrix in self.layers.parameters():
-            if matrix.ndim == 2 and has_fast_bf16():  # or autocast converts it anew for every image
-                matrix.data = matrix.data.bfloat16()
+        self.untrainable()
 
     def look(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """The tapped tokens pooled over each image's focus, and the genome's own pooling."""

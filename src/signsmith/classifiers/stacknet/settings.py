@@ -21,3 +21,6 @@ class StackSettings(Record):
     batch_sizes: tuple[Annotated[int, Field(ge=1, le=1024)], ...] = Field(default=(16, 32), min_length=1)
     epochs: int = Field(default=20, ge=1, le=1000)
     meta_epochs: int = Field(default=20, ge=1, le=1000)
+
+    def has_signs(self, recipe: str) -> bool:
+        return self.signs and recipe != "paper"

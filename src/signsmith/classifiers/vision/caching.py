@@ -1,6 +1,6 @@
 """Frozen layers run once an image. Their tokens hold no label, so folds and genomes may share them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -29,13 +29,12 @@ def cache_tokens(
     pixels: PixelStore,
     rows: Sequence[int] | None = None,
     folder: Path | None = None,
-    change: Callable[[np.ndarray], np.ndarray] = np.asarray,
     progress: Progress = silent,
 ) -> dict[str, np.ndarray]:
     """{tokens_name(genome): float16 (rows, 1 + grid², width)} for genomes of one trunk, from one pass.
 
-    Each genome must freeze a layer. `change` alters each image first, as a flip does. With a `folder`, which belongs
-    under a run's private/, finished parts outlive the process.
+    Each genome must freeze a layer. With a `folder`, which belongs under a run's private/, finished parts outlive the
+    process.
     """
     rows = range(len(pixels)) if rows is None else rows
     deepest, trunk = max(genomes, key=lambda genome: genome.frozen), Shared(weights)
@@ -47,7 +46,7 @@ def cache_tokens(
     }
 
     def fill(start: int) -> int:
-        batch = prepare((change(pixels[row]) for row in rows[start : start + IMAGES_A_TASK]), deepest.image_size)
+        batch = prepare((pixels[row] for row in rows[start : start + IMAGES_A_TASK]), deepest.image_size)
         key = sha256(canonical_json([FORMAT_VERSION, trunk.key, taps, sha256(batch.tobytes())]))
         if not (outcome := load_outcome(folder, key)):
             task = Task("signsmith.classifiers.vision.tokens:frozen_tokens", settings, {"pixels": batch}, [trunk])

@@ -16,7 +16,7 @@ BATCH = 4  # larger ones fall out of a processor's cache, and are slower
 def frozen_tokens(arrays: Weights, settings: dict[str, Any]) -> tuple[Weights, dict[str, Any]]:
     """One pass over `pixels`, keeping float16 tokens at each of the `taps`, {name: [frozen layers, grid]}."""
     genome, pixels, taps = Genome.model_validate(settings["genome"]), arrays["pixels"], settings["taps"]
-    model = ViT(genome.varied(layers=()), arrays)
+    model = ViT(genome.varied(layers=()), arrays).untrainable()
     kept: dict[str, list[np.ndarray]] = {name: [] for name in taps}
     with torch.no_grad(), autocast():
         for start in range(0, len(pixels), BATCH):

@@ -3,7 +3,6 @@
 import importlib.util
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from signsmith.classifiers.vision.weights import Weights
@@ -98,6 +97,8 @@ def _renamed(stored: Weights, name: TrunkName) -> Weights:
 
 
 def _resampled(positions: np.ndarray, side: int) -> np.ndarray:
+    import cv2
+
     before = round((len(positions) - 1) ** 0.5)
     planes = positions[1:].T.reshape(-1, before, before).astype(np.float32)
     resized = [cv2.resize(plane, (side, side), interpolation=cv2.INTER_CUBIC).ravel() for plane in planes]

@@ -1,12 +1,13 @@
 """The network that a genome describes."""
 
-from typing import Any
+from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from signsmith.classifiers.vision.compute import as_array, as_tensor
+from signsmith.classifiers.vision.compute import as_array, as_tensor, autocast, has_fast_bf16
 from signsmith.classifiers.vision.weights import Weights
 from signsmith.programs.genome import Genome
 
@@ -54,6 +55,20 @@ class ViT(nn.Module):
 
     def weights(self) -> Weights:
         return {name: as_array(value).copy() for name, value in self.state_dict().items()}
+
+    def untrainable(self) -> Self:
+        """Hold the layers' matrices as they are multiplied, or autocast converts them anew for every image."""
+        for matrix in self.layers.parameters():
+            if matrix.ndim == 2 and has_fast_bf16():
+                matrix.data = matrix.data.bfloat16()
+        return self
+
+    @torch.no_grad()
+    def features_and_logits(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """One image at a time, so that none depends on the others."""
+        with autocast():
+            features = torch.cat([self.features(as_tensor(image[None])) for image in pixels])
+        return np.nan_to_num(as_array(features)), np.nan_to_num(as_array(self.classify(features)))
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.classify(self.features(inputs))

@@ -8,12 +8,33 @@
 N counts from the pixels, frozen layers included. `centre` and `spread` standardise an input, and are not trained.
 """
 
+from collections.abc import Mapping
+from typing import TypeVar
+
 import numpy as np
 
 from signsmith.programs.genome import Genome
 
 Weights = dict[str, np.ndarray]
+Value = TypeVar("Value")
 INITIAL_SPREAD = 0.02
+
+
+def prefixed(prefix: str, named: Mapping[str, Value]) -> dict[str, Value]:
+    """So that several networks' arrays can share one flat dict."""
+    return {f"{prefix}.{name}": value for name, value in named.items()}
+
+
+def under(prefix: str, named: Mapping[str, Value]) -> dict[str, Value]:
+    return {name.removeprefix(f"{prefix}."): value for name, value in named.items() if name.startswith(f"{prefix}.")}
+
+
+def compact(weights: Weights) -> Weights:
+    """Large matrices in half precision, which is finer than the bf16 that they are multiplied in."""
+    return {
+        name: each.astype(np.float16 if each.ndim > 1 and "head." not in name else np.float32)
+        for name, each in weights.items()
+    }
 
 
 def inherit(genome: Genome, source: Weights, outputs: int, seed: int = 0, top_only: bool = False) -> Weights:
@@ -25,10 +46,10 @@ def inherit(genome: Genome, source: Weights, outputs: int, seed: int = 0, top_on
     """
     random = np.random.default_rng(seed)
     skipped = genome.frozen if top_only else 0
-    weights = {} if skipped else _part(source, "embedding.") or _new_embedding(genome, random)
+    weights = {} if skipped else prefixed("embedding", under("embedding", source)) or _new_embedding(genome, random)
     for index in range(skipped, genome.depth):
         weights |= _layer(genome, index, source, random)
-    weights |= _part(source, "norm.") or _new_norm("norm", genome.width)
+    weights |= prefixed("norm", under("norm", source)) or _new_norm("norm", genome.width)
     weights |= {
         "head.centre": np.zeros(genome.features),
         "head.spread": np.ones(genome.features),
@@ -36,10 +57,6 @@ def inherit(genome: Genome, source: Weights, outputs: int, seed: int = 0, top_on
         "head.bias": np.zeros(outputs),
     }
     return {name: np.asarray(value, np.float32) for name, value in weights.items()}
-
-
-def _part(source: Weights, prefix: str) -> Weights:
-    return {name: value for name, value in source.items() if name.startswith(prefix)}
 
 
 def _noise(random: np.random.Generator, *shape: int) -> np.ndarray:
@@ -62,8 +79,7 @@ def _new_embedding(genome: Genome, random: np.random.Generator) -> Weights:
 
 
 def _layer(genome: Genome, index: int, source: Weights, random: np.random.Generator) -> Weights:
-    layer, width, prefix = genome.layer(index), genome.width, f"layers.{index}."
-    old = {name.removeprefix(prefix): value for name, value in _part(source, prefix).items()}
+    layer, width, old = genome.layer(index), genome.width, under(f"layers.{index}", source)
     new = _new_norm("norm1", width) | _new_norm("norm2", width) | old
     for inputs, output, count, size in (
         (("query", "key", "value"), "merge", layer.heads, genome.head_size(layer)),
@@ -81,7 +97,7 @@ def _layer(genome: Genome, index: int, source: Weights, random: np.random.Genera
         new[f"{output}.weight"] = np.hstack([old[f"{output}.weight"][:, kept], outward]) if old else outward
         new.setdefault(f"{output}.bias", np.zeros(width))
         new.setdefault(f"{output}.scale", np.ones(width))
-    return {prefix + name: value for name, value in new.items()}
+    return prefixed(f"layers.{index}", new)
 
 
 def _strongest(inward: np.ndarray, outward: np.ndarray, count: int, size: int) -> np.ndarray:

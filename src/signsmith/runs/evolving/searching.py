@@ -9,7 +9,6 @@ from importlib import metadata
 from random import Random
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from signsmith.agents.genomes.proposals import GenomeBrief
 from signsmith.agents.providers import open_provider
@@ -22,14 +21,15 @@ from signsmith.classifiers.evolution.material import Material
 from signsmith.classifiers.evolution.strategies import Evolution
 from signsmith.classifiers.evolution.trials import Candidate, Trial
 from signsmith.classifiers.familiarity import Familiarity
-from signsmith.classifiers.vision.weights import inherit
+from signsmith.classifiers.vision.weights import compact, inherit
 from signsmith.cohort.concepts import Targets
+from signsmith.cores import working_in_threads
 from signsmith.errors import BudgetSpent, RunFailure, WaitingForReply
 from signsmith.evidence.support.design import DesignJudge
 from signsmith.programs.genome import Genome
 from signsmith.progress import Progress
 from signsmith.runs import registry
-from signsmith.runs.folder import PRIVATE, model_path
+from signsmith.runs.folder import FINAL, PRIVATE, model_path
 from signsmith.runs.models.vision import Manifest, VisionModel
 from signsmith.runs.search.searching import MAX_SEARCHES_AT_ONCE, count_feedback, open_library
 from signsmith.runs.study import Study
@@ -86,7 +86,7 @@ class GenomeSearches:
                 return str(waiting)
             return ""
 
-        with threadpool_limits(1), ThreadPoolExecutor(MAX_SEARCHES_AT_ONCE, "search") as threads:
+        with working_in_threads(), ThreadPoolExecutor(MAX_SEARCHES_AT_ONCE, "search") as threads:
             jobs = [threads.submit(search, name) for name in self._rows if not self._ledger.find("frozen", name)]
             try:
                 waiting = sorted(filter(None, [job.result() for job in wait(jobs, return_when=FIRST_EXCEPTION).done]))
@@ -115,7 +115,7 @@ class GenomeSearches:
             evaluator([max(evaluator.trials.values(), key=lambda trial: trial.fitness)])
         best = evaluator.best()
         self._ledger.append("search_ended", {"early": early}, key=name)
-        model, path = self._model(evaluator, best), model_path(self._ledger.folder, name)
+        model, path = self._model(name, evaluator, best), model_path(self._ledger.folder, name)
         model.save(path)
         registry.count("development", model.fingerprint, (material.cohort.digests[row] for row in evaluator.rows))
         frozen = {"fingerprint": model.fingerprint, "genome": best.id, "fitness": best.fitness}
@@ -143,11 +143,12 @@ class GenomeSearches:
         )
         return bool(agent.run(ledger.folder / PRIVATE / "checkpoints" / f"{name}.sqlite")["evolve"])
 
-    def _model(self, evaluator: Evaluator, best: Trial) -> VisionModel:
+    def _model(self, name: str, evaluator: Evaluator, best: Trial) -> VisionModel:
         study, material, genome = self._study, evaluator.material, best.genome
         cohort, targets, decision = material.cohort, material.targets, evaluator.decision(genome)
         trained = dict(material.refit(genome, best.epochs, evaluator.rows, study.seed).arrays)
-        familiarity = Familiarity.fit(trained.pop("features"), cohort.groups[evaluator.rows])
+        features = trained.pop("features")  # a fold's model is only scored, which needs no warning of strange images
+        familiarity = Familiarity.fit(features, cohort.groups[evaluator.rows]) if name == FINAL else None
         trained["head.weight"] = (trained["head.weight"] * decision.slopes[:, None]).astype(np.float32)
         trained["head.bias"] = (trained["head.bias"] * decision.slopes + decision.offsets).astype(np.float32)
         manifest = Manifest(
@@ -157,14 +158,14 @@ class GenomeSearches:
             concepts=targets.names if targets.multi_label else (),
             positive=None if targets.multi_label else cohort.positive,
             **{
-                name: self._ledger.entries[0].data["identity"][name]
-                for name in ("ungrounded", "author", "uses_language_model", "recipe")
+                fact: self._ledger.entries[0].data["identity"][fact]
+                for fact in ("ungrounded", "author", "uses_language_model", "recipe")
             },
             development_images=len(evaluator.rows),
             development_fingerprint=cohort.fingerprint(evaluator.rows),
             versions={"torch": metadata.version("torch")},
         )
-        weights = inherit(genome, material.trunk, len(targets.names)) | trained
+        weights = compact(inherit(genome, material.trunk, len(targets.names)) | trained)
         return VisionModel(manifest, weights, decision.cutoffs, familiarity)
 
     def _record(self, name: str, evaluator: Evaluator, trial: Trial) -> None:

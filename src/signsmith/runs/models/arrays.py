@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from signsmith.classifiers.stacknet.naming import prefixed
+from signsmith.classifiers.vision.weights import prefixed
 from signsmith.programs.genome import Genome
 
 Shapes = dict[str, tuple[int, ...]]

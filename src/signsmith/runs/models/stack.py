@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -17,11 +18,10 @@ from signsmith.classifiers.stacknet.encoding import Backbone, Layout
 from signsmith.classifiers.stacknet.grid import Choice
 from signsmith.classifiers.stacknet.heads import head_logits
 from signsmith.classifiers.stacknet.meta_features import STATISTICS, cnn_shapes, meta_features
-from signsmith.classifiers.stacknet.naming import prefixed, under
 from signsmith.classifiers.stacknet.resnet_weights import resnet_shapes
 from signsmith.classifiers.vision.pictures import prepare
 from signsmith.classifiers.vision.trunks import require_torch
-from signsmith.classifiers.vision.weights import Weights
+from signsmith.classifiers.vision.weights import Weights, prefixed, under
 from signsmith.errors import InputError
 from signsmith.runs.models import signs as sign_models
 from signsmith.runs.models.arrays import Shapes, digest, require_shapes, vit_shapes
@@ -96,9 +96,11 @@ class StackModel:
         return self.manifest.layout.concepts
 
     def examine(self, sandbox: Sandbox | None, items: Sequence[Any], load: Load) -> Outputs:
-        signs, layout, encoder = self.sign_model, self.manifest.layout, self._encoder
-        values = signs.measure(sandbox, items, load) if signs else np.zeros((len(items), 0))
-        batches = []
+        signs, layout = self.sign_model, self.manifest.layout
+        with ThreadPoolExecutor(1) as meanwhile:  # from a cold start, importing torch outlasts measuring an image
+            loading = meanwhile.submit(lambda: self._encoder)
+            values = signs.measure(sandbox, items, load) if signs else np.zeros((len(items), 0))
+        encoder, batches = loading.result(), []
         for start in range(0, len(items), IMAGES_AT_ONCE):
             batch = slice(start, start + IMAGES_AT_ONCE)
             pixels = prepare(map(load, items[batch]), layout.genome.image_size)
@@ -124,10 +126,8 @@ class StackModel:
 
     def network_logits(self, pixels: np.ndarray) -> dict[Input, np.ndarray]:
         """Of the whole ViTs of the paper's recipe."""
-        from signsmith.classifiers.stacknet.passes import features_and_logits
-
         return {
-            name: np.hstack([features_and_logits(network, pixels)[1] for network in networks])
+            name: np.hstack([network.features_and_logits(pixels)[1] for network in networks])
             for name, networks in self._networks.items()
         }
 

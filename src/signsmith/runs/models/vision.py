@@ -1,8 +1,4 @@
-"""A frozen ViT: a genome, all its weights, and the classes or concepts that it tells. It holds no code.
-
-model = VisionModel(Manifest(genome=genome, classes=(), concepts=names, ...), weights, cutoffs, familiarity)
-model.save(path)
-"""
+"""A frozen ViT: a genome, all its weights, and the classes or concepts that it tells. It holds no code."""
 
 import functools
 from collections.abc import Sequence
@@ -16,10 +12,9 @@ from pydantic import Field, model_validator
 from signsmith.classifiers import calling
 from signsmith.classifiers.familiarity import Familiarity
 from signsmith.classifiers.linear import softmax
-from signsmith.classifiers.stacknet.naming import prefixed, under
 from signsmith.classifiers.vision.pictures import prepare
 from signsmith.classifiers.vision.trunks import require_torch
-from signsmith.classifiers.vision.weights import Weights
+from signsmith.classifiers.vision.weights import Weights, prefixed, under
 from signsmith.programs.genome import Genome
 from signsmith.runs.models.arrays import digest, require_shapes, vit_shapes
 from signsmith.runs.models.container import ModelFile
@@ -80,9 +75,7 @@ class VisionModel:
 
     def examine(self, sandbox: Sandbox | None, items: Sequence[Any], load: Load) -> Outputs:
         network, size = self._network, self.manifest.genome.image_size
-        from signsmith.classifiers.stacknet.passes import features_and_logits
-
-        passes = [features_and_logits(network, prepare([load(item)], size)) for item in items]
+        passes = [network.features_and_logits(prepare([load(item)], size)) for item in items]
         features, logits = map(np.concatenate, zip(*passes, strict=True))
         never = np.zeros(len(items), bool)
         unfamiliar = self.familiarity.unfamiliar(features) if self.familiarity else never
@@ -102,7 +95,7 @@ class VisionModel:
         require_torch()
         from signsmith.classifiers.vision.vit import ViT
 
-        return ViT(self.manifest.genome, self.weights)
+        return ViT(self.manifest.genome, self.weights).untrainable()
 
     def _arrays(self) -> dict[str, np.ndarray]:
         familiarity = self.familiarity.arrays() if self.familiarity else {}

@@ -6,29 +6,36 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from signsmith.agents.admission import Decision
 from signsmith.boundary.ledger import Ledger
+from signsmith.cache import Cache
+from signsmith.classifiers.stacknet.encoding import Encodings
 from signsmith.cohort.words import spelling_key
+from signsmith.cores import working_in_threads
 from signsmith.progress import Progress
+from signsmith.runs.cluster import open_trainers
+from signsmith.runs.judging import judged_by_signs, judged_by_stack
 from signsmith.runs.models.interface import FrozenModel, examine_rows
 from signsmith.runs.models.signs import Model, RetainedSign
+from signsmith.runs.models.stack import STACK, StackModel
 from signsmith.runs.refining.sources import Barred, retained_signs
 from signsmith.runs.search.development import Development
 from signsmith.runs.search.freezing import Candidate, build_model
 from signsmith.runs.search.lab import Lab
+from signsmith.runs.stacking.basis import Basis
+from signsmith.runs.stacking.fitting import develop_stacks
 from signsmith.runs.study import Study
-from signsmith.sandbox.pool import Sandbox
 from signsmith.sandbox.worker import ProgramFault
 from signsmith.storage import sha256
 
+ENCODINGS = "encodings.sqlite"  # apart from the lab's cache, which each night prunes
 MOST_CARRIED = 300  # signs; the least important make room, or a year's search would be measured on every image
 
 
 @dataclass(frozen=True)
-class Fitter:
-    """Fits on tonight's development `rows`. `private` lasts, and `scratch` goes when the night ends."""
+class Workshop:
+    """It fits on tonight's development `rows`. `private` lasts, and `scratch` goes when the night ends."""
 
     study: Study
     lab: Lab
@@ -40,8 +47,22 @@ class Fitter:
 
     def fit(self, parents: Sequence[FrozenModel], programs: Sequence[Candidate], stacked: bool) -> FrozenModel | None:
         """From the signs of its `parents`, the first of which has precedence, and of new `programs`."""
-        signs = self._signs(parents, programs) if not stacked or stack_has_signs(self.study) else None
+        signs = self._signs(parents, programs) if not stacked or self.study.stack.has_signs(self.study.recipe) else None
         return self._stack(parents, signs) if stacked else signs
+
+    def calls_rightly(self, model: FrozenModel, rows: np.ndarray) -> np.ndarray:
+        """For any rows. Classes are matched by name, since a model need not know those of tonight's cohort."""
+        lab = self.lab
+        if isinstance(model, Model):
+            calls = judged_by_signs(model, lab, rows)[1]
+        elif isinstance(model, StackModel) and model.backbone:
+            with open_trainers(self.study) as trainers:
+                encodings = Encodings(model.backbone, lab.cohort.pixels, trainers, Cache(self.private / ENCODINGS))
+                calls = judged_by_stack(model, lab, encodings, rows)[1][list(model.manifest.judges).index(STACK)]
+        else:
+            calls = examine_rows(model, None, lab.cohort, rows).calls
+        known, true = (np.array(list(map(spelling_key, each.classes))) for each in (model.manifest, lab.cohort))
+        return known[calls] == true[lab.cohort.labels[rows]]
 
     def _signs(self, parents: Sequence[FrozenModel], programs: Sequence[Candidate]) -> Model | None:
         study, last_round = self.study, programs[-1].round if programs else 0
@@ -50,7 +71,7 @@ class Fitter:
         candidates = [Candidate(name, last_round, decisions) for name, decisions in inherited.items()]
         for each in programs:
             candidates.append(replace(each, decisions=[one for one in each.decisions if one not in self.barred]))
-        with threadpool_limits(1):
+        with working_in_threads():
             model = build_model(study, data, _still_running(data, [each for each in candidates if each.decisions]))
         written = next((each.manifest for each in parents if each.manifest.uses_language_model), None)
         if model and written and not study.uses_language_model:
@@ -60,10 +81,6 @@ class Fitter:
 
     def _stack(self, parents: Sequence[FrozenModel], signs: Model | None) -> FrozenModel:
         """On the networks of a parent that is a stack, unless the study names others."""
-        from signsmith.runs.models.stack import StackModel
-        from signsmith.runs.stacking.basis import Basis
-        from signsmith.runs.stacking.fitting import ENCODINGS, develop_stacks
-
         stacks = (each for each in parents if isinstance(each, StackModel) and not self.study.stack.base)
         basis = next((Basis(each.backbone, each.manifest.base) for each in stacks if each.backbone), None)
         name = sha256(self.lab.cohort.fingerprint(self.rows) + (signs.fingerprint if signs else ""))[:16]
@@ -73,40 +90,10 @@ class Fitter:
             Ledger(self.scratch / "stacks"),
             {name: self.rows},
             lambda line: self.progress(line.replace(name, "stack")),
-            cache=self.private / ENCODINGS,
+            cache=Cache(self.private / ENCODINGS),
             signs={name: signs} if signs else {},
             basis=basis,
         )[name]
-
-
-def is_stack(model: FrozenModel) -> bool:
-    return model.manifest.kind == "stack"
-
-
-def stack_has_signs(study: Study) -> bool:
-    return study.stack.signs and study.recipe != "paper"
-
-
-def sign_values(model: Model, lab: Lab, rows: np.ndarray) -> np.ndarray:
-    """From the cache where it can be. A model from before an upgrade runs with its own toolkit."""
-    if model.toolkit != lab.sandbox.toolkit:
-        with Sandbox(lab.sandbox.settings, model.toolkit) as own:
-            return model.measure_rows(own, lab.cohort, rows)
-    try:
-        return lab.measurements.read(model.signs, rows).values
-    except ProgramFault:
-        return model.measure_rows(lab.sandbox, lab.cohort, rows)
-
-
-def calls_rightly(model: FrozenModel, lab: Lab, rows: np.ndarray) -> np.ndarray:
-    """Classes are matched by name, since a model need not know those of tonight's cohort."""
-    if isinstance(model, Model):
-        calls = model.learner.calls(model.learner.probabilities(sign_values(model, lab, rows)))
-    else:
-        with Sandbox(lab.sandbox.settings, model.sign_model.toolkit if model.sign_model else None) as own:
-            calls = examine_rows(model, own, lab.cohort, rows).calls
-    known, true = (np.array(list(map(spelling_key, each.classes))) for each in (model.manifest, lab.cohort))
-    return known[calls] == true[lab.cohort.labels[rows]]
 
 
 def _by_importance(model: FrozenModel) -> list[RetainedSign]:

@@ -12,11 +12,10 @@ from signsmith.classifiers.promotion import FEWEST_OF_A_CLASS, Pairs, compare, n
 from signsmith.cohort.words import first_few
 from signsmith.runs import registry
 from signsmith.runs.folder import PRIVATE
-from signsmith.runs.refining.contenders import calls_rightly
+from signsmith.runs.refining.contenders import Workshop
 from signsmith.runs.refining.journal import Contender, Journal
 from signsmith.runs.refining.roster import FILE_NAME, Roster
 from signsmith.runs.refining.settings import RefineSettings
-from signsmith.runs.search.lab import Lab
 
 # Another test is worth its share of the error only when it could come out differently.
 NEW_PATIENTS = 0.1
@@ -28,12 +27,12 @@ class Contest:
     journal: Journal
     night: int
     settings: RefineSettings
-    lab: Lab
+    workshop: Workshop
     roster: Roster
 
     def hold(self, champion: Contender, challenger: Contender) -> str:
         """Test, if that is due, and record the result. Otherwise say why not."""
-        cohort, name = self.lab.cohort, f"{self.journal.id} night {self.night}"
+        cohort, name = self.workshop.lab.cohort, f"{self.journal.id} night {self.night}"
         rows = self._pool(name)
         terms = {"champion": champion.path, "challenger": challenger.path, "fingerprint": cohort.fingerprint(rows)}
         if not (opened := self.journal.last("comparison_opened", self.night)):
@@ -51,7 +50,7 @@ class Contest:
             self.journal.record("comparison_opened", opened)
         elif not terms.items() <= opened.items():
             return "Tonight's test was interrupted, and its patients or models have changed since."
-        right = (calls_rightly(self.journal.load(each), self.lab, rows) for each in (champion, challenger))
+        right = (self.workshop.calls_rightly(self.journal.load(each), rows) for each in (champion, challenger))
         result = compare(Pairs(cohort.labels[rows], cohort.groups[rows], cohort.sites[rows], *right), opened["level"])
         sites = [(cohort.site_names or ("all",))[site] for site in result.worse_at]
         outcome = {"night": self.night, "model": challenger.path, "won": result.is_better, "worse_at": sites}
@@ -59,7 +58,7 @@ class Contest:
         return ""
 
     def _pool(self, name: str) -> np.ndarray:
-        cohort = self.lab.cohort
+        cohort = self.workshop.lab.cohort
         testable = self.roster.testable(cohort) & (cohort.labels >= 0)
         is_worn = np.array(registry.totals_by_image("opening", cohort.digests, besides=name)) >= self.settings.openings
         fresh = testable & ~np.isin(cohort.groups, cohort.groups[is_worn])
@@ -69,7 +68,7 @@ class Contest:
         return np.flatnonzero(fresh)
 
     def _obstacle(self, rows: np.ndarray, challenger: Contender) -> str:
-        cohort, earlier = self.lab.cohort, self.journal.reign_tests
+        cohort, earlier = self.workshop.lab.cohort, self.journal.reign_tests
         groups, labels = cohort.groups[rows], cohort.labels[rows]
         if (patients := len(set(groups))) < self.settings.fewest_patients:
             return f"A test needs {self.settings.fewest_patients} held-back patients, and there are {patients}."

@@ -14,6 +14,7 @@ from signsmith.progress import Progress
 from signsmith.runs import registry
 from signsmith.runs.cluster import open_sandbox
 from signsmith.runs.folder import PRIVATE
+from signsmith.runs.judging import sign_values
 from signsmith.runs.refining import allowance, contenders
 from signsmith.runs.refining.contest import Contest
 from signsmith.runs.refining.drift import find_drift
@@ -121,18 +122,19 @@ class Work:
     def _is_barred(self, contender: Contender) -> bool:
         return any(each in self._barred for each in retained_signs(self._journal.load(contender)))
 
-    def _fitter(self) -> contenders.Fitter:
+    def _workshop(self) -> contenders.Workshop:
         folders = self._journal.folder / PRIVATE, self._ledger.folder / PRIVATE
-        return contenders.Fitter(self._study, self._lab, self._rows, self._barred, *folders, self._progress)
+        return contenders.Workshop(self._study, self._lab, self._rows, self._barred, *folders, self._progress)
 
     def _makes_stacks(self) -> bool:
-        return self._study.refine.stack or any(map(contenders.is_stack, map(self._journal.load, self._journal.in_use)))
+        kinds = (self._journal.load(each).manifest.kind for each in self._journal.in_use)
+        return self._study.refine.stack or "stack" in kinds
 
     def _withdraw(self, champion: Contender) -> None:
         """This needs no test: a sign without evidence goes, whatever that costs."""
         journal = self._journal
         self._progress("Refitting the champion without its withdrawn signs")
-        model = self._fitter().fit([before := journal.load(champion)], [], contenders.is_stack(before))
+        model = self._workshop().fit([before := journal.load(champion)], [], before.manifest.kind == "stack")
         successor = journal.add(model, self._night, "withdrawal", self._made_from) if model else None
         journal.crown(successor, "withdrawal", night=self._night)
 
@@ -146,7 +148,7 @@ class Work:
             self._roster.first_nights(cohort),
             champion.night,
             [sign.name for sign in model.signs],
-            lambda rows: contenders.sign_values(model, self._lab, rows),
+            lambda rows: sign_values(model, self._lab, rows),
         )
         for site in dict.fromkeys(each.site for each in found):
             names = [each.sign for each in found if each.site == site]
@@ -161,7 +163,7 @@ class Work:
         study, journal = self._study, self._journal
         if journal.champion and not study.refine.rounds:
             return False
-        if self._makes_stacks() and not contenders.stack_has_signs(study):
+        if self._makes_stacks() and not study.stack.has_signs(study.recipe):
             return False
         if study.uses_language_model and not allowance.can_pay(allowance.tonights_study(study, journal, self._date)):
             self.notes += [note for note in [allowance.SPENT] if note not in self.notes]
@@ -194,7 +196,7 @@ class Work:
             return
         self._progress("Fitting a challenger")
         parents = [journal.load(each) for each in (latest, journal.champion) if each]
-        if model := self._fitter().fit(parents, programs, self._makes_stacks()):
+        if model := self._workshop().fit(parents, programs, self._makes_stacks()):
             journal.add(model, self._night, "challenger" if journal.champion else "first", self._made_from)
 
     def _challenge(self, challenger: Contender) -> None:
@@ -204,7 +206,7 @@ class Work:
         settled = {each["model"] for kind in ("champion", "waiting") for each in journal.all(kind)}
         if journal.waiting or challenger.path in settled or challenger.fingerprint == champion.fingerprint:
             return None
-        contest = Contest(journal, night, self._study.refine, self._lab, self._roster)
+        contest = Contest(journal, night, self._study.refine, self._workshop(), self._roster)
         if not journal.last("comparison", night) and (obstacle := contest.hold(champion, challenger)):
             return self.notes.append(obstacle)
         if not ((result := journal.last("comparison", night))["won"] and result["model"] == challenger.path):

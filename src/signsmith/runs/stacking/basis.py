@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
-from signsmith.classifiers.stacknet.encoding import Backbone, Layout, compact
-from signsmith.classifiers.stacknet.naming import prefixed
+from signsmith.classifiers.stacknet.encoding import Backbone, Layout
 from signsmith.classifiers.stacknet.resnet_weights import load_resnet
 from signsmith.classifiers.vision.trunks import load_trunk, require_torch
-from signsmith.classifiers.vision.weights import inherit
+from signsmith.classifiers.vision.weights import compact, inherit, prefixed
 from signsmith.errors import InputError
 from signsmith.programs.genome import TRUNKS, Genome, TrunkName
 from signsmith.runs.models.loading import load_model

@@ -10,12 +10,11 @@ import numpy as np
 
 from signsmith.classifiers.familiarity import Familiarity
 from signsmith.classifiers.stacknet.blending import fit_blend
-from signsmith.classifiers.stacknet.encoding import Encodings, compact
+from signsmith.classifiers.stacknet.encoding import Encodings
 from signsmith.classifiers.stacknet.grid import Choice, Grid, Tuned
 from signsmith.classifiers.stacknet.heads import fit_heads
-from signsmith.classifiers.stacknet.naming import prefixed, under
 from signsmith.classifiers.vision.pictures import prepare
-from signsmith.classifiers.vision.weights import Weights
+from signsmith.classifiers.vision.weights import Weights, compact, prefixed, under
 from signsmith.cohort.grouping import Grouping
 from signsmith.runs.models.signs import Model
 from signsmith.runs.models.stack import READS, STACK, Input, Judge, Manifest, StackModel, cnn_inputs

@@ -2,15 +2,16 @@
 
 import threading
 from collections.abc import Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from signsmith.boundary.ledger import Ledger
+from signsmith.cache import Cache
 from signsmith.classifiers.stacknet.encoding import Encodings
 from signsmith.classifiers.stacknet.grid import points
+from signsmith.cores import working_in_threads
 from signsmith.errors import NoEvidence, RunFailure
 from signsmith.progress import Progress, silent
 from signsmith.runs import registry
@@ -27,7 +28,7 @@ from signsmith.runs.stacking.building import Builder
 from signsmith.runs.study import Study
 from signsmith.storage import write_atomically
 
-ENCODINGS, TRAININGS = "encodings.sqlite", "trainings"  # under private/
+TRAININGS = "trainings"  # under private/
 SEARCH_SUFFIX = "-signs"
 
 
@@ -39,40 +40,45 @@ def develop_stacks(
     progress: Progress = silent,
     stop: threading.Event | None = None,
     *,
-    cache: Path | None = None,
+    cache: Cache | None = None,
     signs: Mapping[str, Model] | None = None,
     basis: Basis | None = None,
     folds: Collection[str] = (),
 ) -> dict[str, StackModel]:
     """A stack for each name in `rows`, saved at `model_path` and recorded as `frozen`. A second call resumes.
 
-    `cache` is a private file of encodings by pixel hash, which any runs may share; by default the run's own.
+    `cache` keeps the images' encodings; by default it is the lab's.
     `signs` are models of signs by the same names, developed on the same rows, in place of new searches.
     `basis` is by default `load_basis(study)`. `folds` names the stacks that are only to be tested: each also holds the
     classifiers that it is compared with, and its file leaves out the networks that all of them share.
     """
-    basis, cohort = basis or load_basis(study), lab.cohort
-    if todo := [name for name in rows if not ledger.find("frozen", name)]:
-        signs = _search_signs(study, lab, ledger, rows, progress, stop) if signs is None else signs
+    basis, cohort, stacks = basis or load_basis(study), lab.cohort, {}
+    if not (todo := [name for name in rows if not ledger.find("frozen", name)]):
+        return {name: _frozen(ledger, name, basis) for name in rows}
 
     def check_stop() -> None:
         if stop and stop.is_set():
             raise RunFailure("The run was stopped. The same command resumes it.")
 
+    def build(name: str) -> StackModel:
+        return builder.build(Development(lab, rows[name], study.method, study.seed), models.get(name), name in folds)
+
     (private := ledger.folder / PRIVATE).mkdir(0o700, exist_ok=True)
-    encodings, stacks = Encodings(basis.backbone, cohort.pixels, cache or private / ENCODINGS), {}
-    with open_trainers(study) as trainers, threadpool_limits(1):
+    # The trainers close first, so that a search that fails does not wait for the encoding.
+    with working_in_threads(), ThreadPoolExecutor(1) as meanwhile, open_trainers(study) as trainers:
+        encodings = Encodings(basis.backbone, cohort.pixels, trainers, cache or lab.cache, progress, check_stop)
+        encoding = meanwhile.submit(encodings.fill, np.concatenate([rows[name] for name in todo]))
+        models = _search_signs(study, lab, ledger, rows, progress, stop) if signs is None else signs
+        encoding.result()
         builder = Builder(study, basis, encodings, trainers, private / TRAININGS, check_stop)
-        if todo:
-            encodings.fill(np.concatenate([rows[name] for name in todo]), trainers, progress, check_stop)
-        if todo and study.recipe == "paper":
+        if is_paper := study.recipe == "paper":  # one of these keeps every worker busy
             trainings = len(cohort.classes) * sum(point.folds for point in points(study.stack))
             progress(f"Each of {len(todo)} stacks fine-tunes up to {trainings:,} ViTs for {study.stack.epochs} epochs")
-        for name in todo:
-            data = Development(lab, rows[name], study.method, study.seed)
-            stacks[name] = stack = builder.build(data, (signs or {}).get(name), compared=name in folds)
+        for name, stack in zip(todo, map(build, todo) if is_paper else trainers.each(build, todo), strict=True):
+            check_stop()
+            stacks[name] = stack
             (replace(stack, backbone=None) if name in folds else stack).save(path := model_path(ledger.folder, name))
-            registry.count("development", stack.fingerprint, (cohort.digests[row] for row in data.rows))
+            registry.count("development", stack.fingerprint, (cohort.digests[row] for row in rows[name]))
             count = len(stack.sign_model.signs) if stack.sign_model else 0
             ledger.append("frozen", {"fingerprint": stack.fingerprint, "signs": count}, key=name, files=[path])
             progress(f"{name}: frozen")
@@ -106,7 +112,7 @@ def _search_signs(
     stop: threading.Event | None,
 ) -> dict[str, Model]:
     """None at all where no evidence can be had: a stack can do without signs, and never ships unsourced ones."""
-    if study.recipe == "paper" or not study.stack.signs or ledger.find("signs_left_out", "stack"):
+    if not study.stack.has_signs(study.recipe) or ledger.find("signs_left_out", "stack"):
         return {}
     named = {name + SEARCH_SUFFIX: each for name, each in rows.items()}
     try:

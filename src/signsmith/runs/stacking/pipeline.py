@@ -7,31 +7,29 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from signsmith.boundary.ledger import Ledger
-from signsmith.classifiers import calling
 from signsmith.classifiers.held_out import Part, score
 from signsmith.classifiers.stacknet.class_scores import compare
 from signsmith.classifiers.stacknet.encoding import Encodings
-from signsmith.classifiers.vision.pictures import prepare
 from signsmith.cohort.cohort import Cohort
+from signsmith.cohort.decoding import known_files
 from signsmith.cohort.loading import load_cohort
 from signsmith.cohort.splits import Fold, FoldPlan, plan_folds
 from signsmith.errors import InputError
 from signsmith.progress import Progress, silent
 from signsmith.runs import registry
-from signsmith.runs.cluster import open_sandbox
+from signsmith.runs.cluster import open_sandbox, open_trainers
 from signsmith.runs.folder import PRIVATE, open_run
-from signsmith.runs.models.stack import IMAGES_AT_ONCE, STACK, StackModel
+from signsmith.runs.judging import judged_by_stack
+from signsmith.runs.models.loading import frozen_toolkit
+from signsmith.runs.models.stack import STACK, StackModel
 from signsmith.runs.pipeline import circumstances, describe_cohort, development_rows, finish, identity
 from signsmith.runs.seal import score_once, write_predictions
 from signsmith.runs.search.lab import Lab
 from signsmith.runs.stacking.account import StackAccount, StackResult
 from signsmith.runs.stacking.basis import Basis, load_basis
-from signsmith.runs.stacking.fitting import ENCODINGS, TRAININGS, develop_stacks
+from signsmith.runs.stacking.fitting import TRAININGS, develop_stacks
 from signsmith.runs.study import Study
-from signsmith.sandbox.worker import ProgramFault
 from signsmith.storage import write_atomically
 
 
@@ -41,11 +39,11 @@ def stack(
     """Run `study` in the folder `out`, or resume it there. Setting `stop` ends it with RunFailure, resumably."""
     if study.recipe == "paper" and (study.program or study.uses_language_model):
         raise InputError("The paper's StackNet has no signs, so it takes no author or program. Remove that setting.")
-    out, basis, cohort = Path(out).absolute(), load_basis(study), load_cohort(study.cohort, progress)
+    out, basis, cohort = Path(out).absolute(), load_basis(study), load_cohort(study.cohort, progress, known_files())
     plan, private = plan_folds(cohort, study.seed), out / PRIVATE
     own = {"job": "stack", "networks": basis.backbone.digest, "stack": study.stack.model_dump(exclude={"base"})}
     with (
-        open_sandbox(study) as sandbox,
+        open_sandbox(study, frozen_toolkit(out)) as sandbox,
         open_run(out, identity(study, cohort, plan.folds) | own, circumstances(study, sandbox)) as ledger,
     ):
         if not ledger.find("run_finished", "run"):
@@ -56,7 +54,8 @@ def stack(
             folds = [fold.name for fold in plan.folds]
             stacks = develop_stacks(study, lab, ledger, rows, progress, stop, basis=basis, folds=folds)
             ledger.append("sealed", {"notes": []}, key="run")
-            _test(ledger, lab, Encodings(basis.backbone, cohort.pixels, private / ENCODINGS), plan, stacks)
+            with open_trainers(study) as trainers:  # which start only if the cache has been lost
+                _test(ledger, lab, Encodings(basis.backbone, cohort.pixels, trainers, lab.cache), plan, stacks)
             progress("Everything is frozen; the held-out data has been scored.")
             totals = {kind: registry.total(kind, cohort.digests) for kind in ("opening", "feedback")}
             ledger.append("totals", totals, key="run")
@@ -82,7 +81,7 @@ def _test(ledger: Ledger, lab: Lab, encodings: Encodings, plan: FoldPlan, stacks
     parts: dict[str, dict[Fold, Part]] = {}
     for fold in plan.folds:
         model = stacks[fold.name]
-        every = score_once(ledger, lab.cohort, fold, partial(_every_judges_predictions, model, lab, encodings))
+        every = score_once(ledger, lab.cohort, fold, partial(judged_by_stack, model, lab, encodings))
         for name, probabilities, calls in zip(model.manifest.judges, every.probabilities, every.calls, strict=True):
             parts.setdefault(name, {})[fold] = replace(every, probabilities=probabilities, calls=calls)
     whole = list(parts[STACK].values())
@@ -91,22 +90,3 @@ def _test(ledger: Ledger, lab: Lab, encodings: Encodings, plan: FoldPlan, stacks
     complete = {name: list(each.values()) for name, each in parts.items() if len(each) == len(whole)}
     comparisons = {name: each.model_dump() for name, each in compare(complete, STACK).items()}
     ledger.append("comparisons", comparisons, key="run")
-
-
-def _every_judges_predictions(
-    model: StackModel, lab: Lab, encodings: Encodings, rows: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    values = np.zeros((len(rows), 0))
-    if signs := model.sign_model:
-        try:
-            values = lab.measurements.read(signs.signs, rows).values
-        except ProgramFault:
-            values = signs.measure_rows(lab.sandbox, lab.cohort, rows)
-    encoded = encodings.read(rows)
-    logits = model.logits(encoded, values)
-    if model.manifest.networks:
-        size, batches = model.manifest.layout.genome.image_size, np.array_split(rows, 1 + len(rows) // IMAGES_AT_ONCE)
-        passes = [model.network_logits(prepare(map(lab.cohort.pixels.__getitem__, each), size)) for each in batches]
-        logits |= {name: np.vstack([each[name] for each in passes]) for name in model.manifest.networks}
-    probabilities = [model.probabilities(logits, encoded, name) for name in model.manifest.judges]
-    return np.stack(probabilities), np.stack([calling.calls(each, model.thresholds) for each in probabilities])
