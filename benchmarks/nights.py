@@ -9,10 +9,8 @@ import csv
 import datetime
 import os
 import random
-import resource
 import shutil
 import sys
-import time
 from collections import Counter
 from pathlib import Path
 
@@ -82,15 +80,6 @@ def retract_most_cited(out, literature):
     paper.write_text(paper.read_text().replace("---\n", "---\nretracted: true\n", 1))
 
 
-def cpu_seconds():
-    return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-
-
-def timed(action):
-    wall, cpu = time.monotonic(), cpu_seconds()
-    return action(), f"{cpu_seconds() - cpu:.1f} CPU s, {time.monotonic() - wall:.1f} s"
-
-
 def compare_aside(study, models):
     cohort, draws, right = load_cohort(study.cohort), [], []
     for path in models:
@@ -113,24 +102,22 @@ def main(shared, scratch):
         shutil.copyfile(shared / "literature/corpus" / name, scratch / "literature" / Path(name).name)
     aside, arrivals = plan(shared)
     wrong = [row["image"] for night, row in arrivals if night == 1 and row["label"] == "nevus"][:MISLABELLED]
-    print("| night | status | new | relabelled | signs | challenger | champion | patients | p | alerts | time |")
-    for night in range(1, NIGHTS + 2):  # the last has nothing new
+    print("| night | status | new | relabelled | signs | challenger | champion | patients | p | alerts |")
+    for night in range(1, NIGHTS + 1):
         rows = [row for arrives, row in arrivals if arrives <= night]
         rows = [row | {"label": "melanoma"} if night < LABEL_FIX and row["image"] in wrong else row for row in rows]
         write_table(scratch / "labels.csv", rows)
         if night == RETRACTION:
             retract_most_cited(out, scratch / "literature")
         study, day = write_study(shared, scratch, "labels.csv"), datetime.date(2030, 1, 1) + datetime.timedelta(night)
-        result, cost = timed(lambda: refine(study, out, today=day))  # noqa: B023
+        result = refine(study, out, today=day)
         test = [getattr(result.test, name, "") for name in ("challenger", "champion", "patients", "p")]
         cells = [night, result.status, result.images.new, result.images.relabelled, result.champion.signs, *test]
-        print(
-            "|", " | ".join(map(str, [*cells, ", ".join(alert.kind for alert in result.alerts), cost])), "|", flush=True
-        )
+        print("|", " | ".join(map(str, [*cells, ", ".join(alert.kind for alert in result.alerts)])), "|", flush=True)
         if night == 1:
             shutil.copyfile(result.model, scratch / "first.signsmith")
-    checked, cost = timed(lambda: audit(out))
-    print(f"Audit {checked.status}: {checked.entries} entries, {len(checked.test_openings)} openings, {cost}")
+    checked = audit(out)
+    print(f"Audit {checked.status}: {checked.entries} entries, {len(checked.test_openings)} openings")
     write_table(scratch / "aside.csv", aside)
     compare_aside(write_study(shared, scratch, "aside.csv"), [scratch / "first.signsmith", out])
 
