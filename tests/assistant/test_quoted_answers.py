@@ -57,6 +57,13 @@ def test_follow_ups_keep_the_subject_until_another_is_named(assistant):
     assert not assistant.ask("What is the capital of France?", history=history).answered
 
 
+def test_a_follow_up_is_not_answered_with_whatever_is_said_of_its_subject(assistant):
+    moles = Finding(diagnosis="nevus", confidence=0.9)
+    assert not assistant.ask("Is it contagious?", finding=moles).answered
+    for question in ("What is it?", "Tell me more about it", "Can you explain my diagnosis?", "How is it treated?"):
+        assert assistant.ask(question, finding=moles).answered
+
+
 def test_a_follow_up_to_a_description_keeps_what_was_found(assistant):
     history = [Turn(question="I have thick red patches with silvery scales on my elbows. What are they?")]
     assert titles(assistant.ask("How is it treated?", history=history)) == {"Psoriasis"}

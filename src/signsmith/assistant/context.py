@@ -6,7 +6,7 @@ from typing import NamedTuple
 from signsmith.assistant.answer import Passage
 from signsmith.assistant.consent import Permission
 from signsmith.assistant.coverage import covers, is_terse, share_named
-from signsmith.assistant.enquiry import Enquiry, refers_back, spelled_out
+from signsmith.assistant.enquiry import Enquiry, is_general, refers_back, spelled_out
 from signsmith.assistant.retrieval import Retriever
 from signsmith.assistant.terms import specific
 
@@ -17,6 +17,7 @@ class Found(NamedTuple):
     query: str  # the question, standing alone
     passages: list[Passage]  # best first; empty where the index does not cover it
     topic: str = ""
+    follow_up: str = ""  # the question as it was asked, if it wants one thing about the topic
 
 
 def find_passages(enquiry: Enquiry, retriever: Retriever, permission: Permission) -> Found:
@@ -27,7 +28,7 @@ def find_passages(enquiry: Enquiry, retriever: Retriever, permission: Permission
         hits = retriever.search(query, permission, topic=topic, hints=hints)
         # The topic alone makes any of its passages look relevant, so the question's own words must be there too.
         if hits and (share_named(question, hits, retriever.rarity) >= 0.5 or hits[0].relevance > 2):
-            return Found(query, [hit.passage for hit in hits], topic)
+            return Found(query, [hit.passage for hit in hits], topic, "" if is_general(question) else question)
         if refers_back(question):
             return Found(query, [])
     query = f"{enquiry.symptoms.rstrip('.')}. {question}" if enquiry.symptoms and refers_back(question) else question

@@ -18,6 +18,7 @@ _REFERENCE = re.compile(
     r"(?i)\b(?:(?:my|the|this|that) (?:diagnosis|condition|disease)|it|its|this|these|they|them|that(?=\W*$))\b"
 )
 _NEW_SUBJECT = re.compile(r"(?i)^\W*(?:and |now )?(?:what(?: is| are|['’]s| about)|how about|tell me about) (?!it|th)")
+_GENERAL = frozenset(content("describe detail explain information know learn mean tell"))
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,12 @@ def refers_back(question: str, *, explicitly: bool = False) -> bool:
     """By a word such as "it", or else by naming nothing."""
     points = bool(_REFERENCE.search(question) and not _NEW_SUBJECT.match(question))
     return points or not (explicitly or specific(question))
+
+
+def is_general(question: str) -> bool:
+    """Whether any account of the topic would answer it, as with "What is it?" or "Tell me more"."""
+    asked = content(_REFERENCE.sub("", question))
+    return not asked or not _GENERAL.isdisjoint(asked)
 
 
 def spelled_out(question: str, topic: str) -> str:

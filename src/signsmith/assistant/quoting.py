@@ -6,7 +6,7 @@ from signsmith.assistant.answer import Citation, Claim, Passage
 from signsmith.assistant.context import Found
 from signsmith.assistant.encoders.bert import CrossEncoder
 from signsmith.assistant.statements import Statement, statements
-from signsmith.assistant.terms import content, roots, same_point
+from signsmith.assistant.terms import content, related, roots, same_point
 from signsmith.assistant.topics import mentions, names_of, narrows
 
 MOST_QUOTES = 4
@@ -14,11 +14,12 @@ MOST_CANDIDATES = 20
 QUOTE_CHARACTERS = 320  # a quote takes in the next sentence while it is shorter than this
 SCORE_MARGIN = 4.0  # below the best quote's
 LEAST_ABOUT_TOPIC = -1.0
+LEAST_ABOUT_FOLLOW_UP = -8.0
 LONGEST_TITLE = 60
 
 
 def quotations(found: Found, reranker: CrossEncoder) -> list[Claim]:
-    question, passages, topic = found
+    question, passages, topic, follow_up = found
     wanted = set(content(question))
     runs = [(number, run) for number, passage in enumerate(passages, 1) for run in _runs(passage)]
     runs = [(number, run) for number, run in runs if mentions(f"{passages[number - 1].heading} {_text(run)}", topic)]
@@ -33,7 +34,7 @@ def quotations(found: Found, reranker: CrossEncoder) -> list[Claim]:
             break
         text, passage = _text(run), passages[number - 1]
         repeats = any(same_point(text, claim.text) or same_point(claim.text, text) for claim in chosen)
-        if not repeats and not _in_passing(text, passage, topic, reranker):
+        if not (repeats or _in_passing(text, passage, topic, reranker) or _beside_point(text, follow_up, reranker)):
             citation = Citation(number=number, passage=passage.id, quotes=tuple(part.quote for part in run))
             chosen.append(Claim(text=text, citations=(citation,), quoted=True))
     return chosen
@@ -49,6 +50,14 @@ def _in_passing(text: str, passage: Passage, topic: str, reranker: CrossEncoder)
     if mentions(passage.heading, topic):
         return False
     return bool(reranker.logits([(f"What is {name}?", text) for name in names_of(topic)]).max() < LEAST_ABOUT_TOPIC)
+
+
+def _beside_point(text: str, follow_up: str, reranker: CrossEncoder) -> bool:
+    """Once "it" is spelled out, any sentence on the topic scores well, so the question is also read as it was asked."""
+    stems = set(roots(text))
+    if not follow_up or any(related(stem, stems) for stem in content(follow_up)):
+        return False
+    return bool(reranker.logits([(follow_up, text)]).max() < LEAST_ABOUT_FOLLOW_UP)
 
 
 def _runs(passage: Passage) -> Iterator[list[Statement]]:
