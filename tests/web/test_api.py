@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -96,3 +98,8 @@ def test_an_ungrounded_model_is_marked_so(finished_run, photographs, tmp_path):
         for page in (client.get("/clinic"), client.post("/clinic", content=photographs[0].read_bytes())):
             assert "<b>Ungrounded.</b>" in page.text and "no language model" in page.text
         assert "No source: ungrounded" in page.text
+
+
+def test_the_server_starts_without_the_libraries_of_a_search():
+    script = "import sys, signsmith.web.server; print({'langgraph', 'sklearn', 'scipy.stats'} & sys.modules.keys())"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

@@ -2,18 +2,11 @@
 
 from typing import Any
 
-from signsmith.evals.report import FORMAT_VERSION, SUMMARY, ArmResult
 from signsmith.runs.refining.decisions import status
 from signsmith.runs.refining.digest import REASONS, digest_lines
 from signsmith.runs.stacking.account import StackAccount
 from signsmith.storage import Record, read_record
 from signsmith.web.run_views import RunView
-
-
-class _Benchmark(Record, extra="ignore"):
-    arms: list[ArmResult]
-    not_run: dict[str, str]
-    notes: list[str]
 
 
 def overview(run: RunView) -> dict[str, Any]:
@@ -24,6 +17,17 @@ def overview(run: RunView) -> dict[str, Any]:
         digest = list(digest_lines(state.last_night)) if state.last_night else []
         return {"refinement": state, "digest": digest, "reasons": REASONS}
     if run.summary.kind == "benchmark":
-        return {"benchmark": read_record(run.file(SUMMARY), _Benchmark, FORMAT_VERSION)} if run.has(SUMMARY) else {}
+        return _benchmark(run)
     account = StackAccount(run.folder) if run.summary.kind == "stack" else run.account
     return {"account": account, "notes": account.notes() if run.summary.is_finished else []}
+
+
+def _benchmark(run: RunView) -> dict[str, Any]:
+    from signsmith.evals.report import FORMAT_VERSION, SUMMARY, ArmResult  # brings all that a search needs
+
+    class Shown(Record, extra="ignore"):
+        arms: list[ArmResult]
+        not_run: dict[str, str]
+        notes: list[str]
+
+    return {"benchmark": read_record(run.file(SUMMARY), Shown, FORMAT_VERSION)} if run.has(SUMMARY) else {}
