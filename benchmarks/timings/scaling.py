@@ -10,7 +10,7 @@ from timings.bench import PHOTOGRAPH
 from signsmith.spreadsheet import to_csv
 
 TASK = "seven kinds of pigmented skin lesion in dermoscopy"
-ARITHMETIC = "import numpy; x = numpy.ones(30_000); [numpy.sqrt(x + 1).sum() for _ in range(100_000)]"
+ARITHMETIC = "import numpy; x = numpy.ones(10_000); [numpy.sqrt(x + 1).sum() for _ in range(100_000)]"
 
 
 def timings(bench) -> None:

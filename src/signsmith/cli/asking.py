@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
+from signsmith.agents import providers
 from signsmith.cli import options
 from signsmith.cli.output import answer, progress
 from signsmith.errors import InputError
@@ -23,7 +24,7 @@ Result = TypeVar("Result")
 Index = Annotated[Path, typer.Option("--index", help="A folder that `signsmith index` wrote.")]
 Authors = Annotated[
     list[str] | None,
-    typer.Option("--author", help="openai:MODEL, anthropic:MODEL or exchange:DIR; repeatable. None quotes passages."),
+    typer.Option("--author", help=f"{providers.usage()}; repeatable. None quotes passages."),
 ]
 Settings = Annotated[
     list[str] | None,

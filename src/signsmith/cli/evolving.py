@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from signsmith.agents import providers
 from signsmith.cli import options
 from signsmith.cli.output import answer, progress
 from signsmith.cli.running import confirm_cost, cost_line
@@ -23,9 +24,7 @@ def evolve(
     out: Annotated[Path | None, typer.Option(help="The run's folder. By default runs/NAME-evolved.")] = None,
     recipe: Annotated[str | None, typer.Option(help="default, for a CPU; or paper, for ETAS at full size.")] = None,
     strategy: Annotated[str | None, typer.Option(help="halving, ga or random.")] = None,
-    author: Annotated[
-        str | None, typer.Option(help="The genome agent's: openai:MODEL, anthropic:MODEL or exchange:DIR.")
-    ] = None,
+    author: Annotated[str | None, typer.Option(help=f"The genome agent's: {providers.usage()}.")] = None,
     literature: options.Literature = None,
     offline: options.Offline = False,
     ungrounded: options.Ungrounded = False,

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from signsmith.agents import providers
 from signsmith.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ Source = Annotated[
 ]
 RunFolder = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")]
 Task = Annotated[str | None, typer.Option(help="What to tell apart, in a sentence.")]
-Author = Annotated[str | None, typer.Option(help="catalogue, openai:MODEL, anthropic:MODEL or exchange:DIR.")]
+Author = Annotated[str | None, typer.Option(help=f"catalogue, {providers.usage()}.")]
 Literature = Annotated[Path | None, typer.Option(help="A folder of your own papers and guidelines.")]
 Offline = Annotated[bool, typer.Option("--offline", help="Reach no other machine.")]
 Ungrounded = Annotated[bool, typer.Option("--ungrounded", help="Skip the evidence gate; everything is marked so.")]

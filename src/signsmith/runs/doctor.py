@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from typing import Literal
 
+from signsmith.agents.providers import kinds, provider_class
 from signsmith.errors import SignsmithError
 from signsmith.programs.parsing import parse_program
 from signsmith.programs.phantoms import Spot, draw
@@ -80,7 +81,7 @@ def _optional() -> Iterator[Finding]:
         ok = all(importlib.util.find_spec(module) for module in modules)
         fix = "" if ok else f'pip install ".[{extra}]"'
         yield Finding(name=f"{extra} extra", ok=ok, detail="installed" if ok else "not installed (optional)", fix=fix)
-    for variable in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY"):
+    for variable in filter(None, (provider_class(kind).key_variable for kind in kinds())):
         ok = bool(os.environ.get(variable))
         yield Finding(
             name=variable, ok=ok, detail="set" if ok else "not set (optional)", fix="" if ok else f"export {variable}=…"

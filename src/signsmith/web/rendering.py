@@ -12,6 +12,7 @@ from urllib.parse import urlencode
 import jinja2
 from starlette.responses import HTMLResponse
 
+from signsmith.agents import providers
 from signsmith.evidence.quotes import occurrences
 from signsmith.runs.report import pages
 from signsmith.web.run_views import KINDS
@@ -54,7 +55,7 @@ def _templates() -> jinja2.Environment:
     assert report.loader
     environment = report.overlay(loader=jinja2.ChoiceLoader([jinja2.PackageLoader("signsmith.web"), report.loader]))
     environment.filters = report.filters | {"chance": chance, "reading": reading, "when": when, "marked": marked}
-    environment.globals = report.globals | {"link": link, "kinds": KINDS}
+    environment.globals = report.globals | {"link": link, "kinds": KINDS, "providers": providers}
     return environment
 
 
