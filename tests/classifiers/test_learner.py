@@ -4,8 +4,10 @@ from scipy.stats import spearmanr
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
+from sklearn.tree import DecisionTreeClassifier
 
 from signsmith.classifiers import linear
+from signsmith.classifiers.growing import Grower
 from signsmith.classifiers.learner import Learner
 from signsmith.classifiers.recipe import Recipe
 from signsmith.classifiers.sign_statistics import describe, rank_agreement
@@ -117,3 +119,15 @@ def test_a_camera_and_a_site_only_cue_are_flagged_but_a_different_mix_of_cases_i
     found = describe(x, labels, sites, 2)
     assert not (found.predicts_site | found.differs_by_site)[[0, 1, 4, 5]].any()
     assert found.predicts_site[2] and found.differs_by_site[3]
+
+
+@given(st.integers(0, 2**32 - 1), st.integers(1, 40), st.integers(2, 5), st.integers(1, 9), st.integers(1, 4))
+def test_a_tree_is_the_one_that_scikit_learns_estimator_grows(seed, features, classes, depth, leaf):
+    random = np.random.default_rng(seed)
+    x, labels = random.normal(size=(90, features)).round(1).astype(np.float32), random.integers(0, classes, 90)
+    drawn = random.poisson(1, 90)
+    ours = Grower(x, labels).tree(drawn, np.random.RandomState(seed), depth, leaf)
+    estimator = DecisionTreeClassifier(max_depth=depth, min_samples_leaf=leaf, max_features="sqrt", random_state=seed)
+    theirs = estimator.fit(x, labels, sample_weight=drawn).tree_
+    for name in ("children_left", "feature", "threshold", "value", "weighted_n_node_samples"):
+        assert np.array_equal(getattr(ours, name), getattr(theirs, name))

@@ -4,7 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from signsmith.classifiers.growing import Grower
+
 MAX_DEPTH = 8
+SMALLEST_LEAF = 3
 ROWS_AT_ONCE = 256
 
 
@@ -53,18 +56,10 @@ class Trees:
 
 
 def fit_forest(x: np.ndarray, labels: np.ndarray, count: int, seed: int) -> Trees:
-    """The paper's forest: depth 8, leaves of 3, √features at each split, classes drawn equally often.
-
-    These are scikit-learn's trees. Its RandomForestClassifier spends longer setting each one up than growing it.
-    """
-    from sklearn import config_context
-    from sklearn.tree import DecisionTreeClassifier
-
-    x, random, chances = np.asfortranarray(x, np.float32), np.random.RandomState(seed), 1 / np.bincount(labels)[labels]
-    grower = DecisionTreeClassifier(max_depth=MAX_DEPTH, min_samples_leaf=3, max_features="sqrt", random_state=random)
-    with config_context(assume_finite=True, skip_parameter_validation=True):
-        draws = random.multinomial(len(x), chances / chances.sum(), count).astype(float)
-        trees = [grower.fit(x, labels, sample_weight=drawn, check_input=False).tree_ for drawn in draws]
+    """The paper's forest: depth 8, leaves of 3, √features at each split, classes drawn equally often."""
+    grower, random, chances = Grower(x, labels), np.random.RandomState(seed), 1 / np.bincount(labels)[labels]
+    draws = random.multinomial(len(x), chances / chances.sum(), count)
+    trees = [grower.tree(drawn, random, MAX_DEPTH, SMALLEST_LEAF) for drawn in draws]
     sizes = [tree.node_count for tree in trees]
     roots = np.cumsum([0, *sizes[:-1]])
     children = np.concatenate([np.stack([tree.children_left, tree.children_right], 1) for tree in trees])

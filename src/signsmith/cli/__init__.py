@@ -1,6 +1,7 @@
 """The command line: thin calls to the Python API. Each command imports what it needs only when it runs."""
 
 import errno
+import gc
 import io
 import signal
 import sqlite3
@@ -24,6 +25,7 @@ from signsmith.cli.output import fail
 from signsmith.errors import InputError, SignsmithError
 
 INTERRUPTED = 130
+COLLECT_EVERY = 50_000  # allocations. At Python's usual 700, a fifth of the time that imports take is spent collecting
 
 app = typer.Typer(
     help="Auditable medical image classifiers, built from named and cited clinical signs.",
@@ -42,6 +44,7 @@ for command in (
 
 
 def main() -> None:
+    gc.set_threshold(COLLECT_EVERY)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the locale cannot spell must not lose a result

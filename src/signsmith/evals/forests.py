@@ -9,15 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from signsmith.classifiers.growing import Grower
+
 
 def forests(
     x: np.ndarray, labels: np.ndarray, settings: Sequence[dict[str, int]], count: int, seed: int
 ) -> Iterator[Callable[[np.ndarray], np.ndarray]]:
     """For each `max_depth` and `min_samples_leaf` in turn, a function from rows to probabilities."""
-    from sklearn import config_context
-    from sklearn.tree import DecisionTreeClassifier
-
-    x, random, chances = np.asarray(x, np.float32), np.random.RandomState(seed), 1 / np.bincount(labels)[labels]
+    grower, random, chances = Grower(x, labels), np.random.RandomState(seed), 1 / np.bincount(labels)[labels]
     seeds = [random.randint(np.iinfo(np.int32).max) for _ in range(count)]
     unpruned: dict[tuple[int, int], Any] = {}  # a tree that stopped short of its limit is the same under a deeper one
 
@@ -27,18 +26,13 @@ def forests(
             random.seed(own_seed)
             drawn = np.bincount(random.choice(len(x), len(x), p=chances / chances.sum()), minlength=len(x))
             random.seed(own_seed)
-            grower = DecisionTreeClassifier(
-                max_depth=max_depth, min_samples_leaf=min_samples_leaf, max_features="sqrt", random_state=random
-            )
-            tree = grower.fit(x, labels, sample_weight=drawn.astype(float), check_input=False).tree_
+            tree = grower.tree(drawn, random, max_depth, min_samples_leaf)
             if tree.max_depth < max_depth:
                 unpruned[own_seed, min_samples_leaf] = tree
         return tree
 
     for each in settings:
-        with config_context(assume_finite=True, skip_parameter_validation=True):
-            trees = [grow(own_seed, **each) for own_seed in seeds]
-        yield partial(_probabilities, trees)
+        yield partial(_probabilities, [grow(own_seed, **each) for own_seed in seeds])
 
 
 def _probabilities(trees: list[Any], x: np.ndarray) -> np.ndarray:

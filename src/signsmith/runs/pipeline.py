@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from signsmith.cohort.decoding import known_files
 from signsmith.cohort.loading import load_cohort
 from signsmith.cohort.splits import Fold, FoldPlan, plan_folds
 from signsmith.cohort.summary import summarise
+from signsmith.cores import working_in_threads
 from signsmith.progress import Progress, silent
 from signsmith.runs import registry
 from signsmith.runs.cluster import open_sandbox
@@ -126,11 +128,14 @@ def _search_test_report(
     write_atomically(ledger.folder / PRIVATE / "notes.txt", "".join(f"{note}\n" for note in private_notes))
     models = searches.develop()
     ledger.append("sealed", {"notes": searches.library.notes if searches.library else []}, key="run")
-    if parts := held_out_parts(ledger, lab, plan, models):
-        progress("Everything is frozen; the held-out data has been scored.")
-        write_predictions(ledger, cohort, parts)
-        ledger.append("scores", score(list(parts.values()), cohort.positive).model_dump(), key="run")
+    parts = held_out_parts(ledger, lab, plan, models)
+    with working_in_threads(), ThreadPoolExecutor(1) as meanwhile:
+        gallery = meanwhile.submit(write_gallery, ledger.folder, lab, models[FINAL]) if FINAL in models else None
+        if parts:
+            progress("Everything is frozen; the held-out data has been scored.")
+            write_predictions(ledger, cohort, parts)
+            ledger.append("scores", score(list(parts.values()), cohort.positive).model_dump(), key="run")
+        if gallery:
+            gallery.result()
     ledger.append("totals", {kind: registry.total(kind, cohort.digests) for kind in ("opening", "feedback")}, key="run")
-    if FINAL in models:
-        write_gallery(ledger.folder, lab, models[FINAL])
     ledger.append("run_finished", {}, key="run", files=write_report(Account(ledger.folder)))

@@ -101,6 +101,11 @@ class Sandbox:
             with ThreadPoolExecutor(self._size + 1) as threads:
                 list(threads.map(Worker.close, self._workers.values()))
 
+    def start(self) -> None:
+        """Have the sandboxes load their libraries now, and not when the first image is waiting."""
+        with self._turn, self._rehearsal_turn:
+            list(self._threads.map(self._worker, [*range(self._size), "rehearsal"]))
+
     def keep_loaded(self, signs: Sequence[Sign]) -> None:
         """For one caller: all its images are one batch, whose processes last from call to call."""
         self._kept = Job(signs, self._sent)
@@ -132,7 +137,9 @@ class Sandbox:
         def enter(row: int, answer: Answer) -> None:
             for column, bits in enumerate(answer.results):
                 try:
-                    masks[row, column].flat = np.unpackbits(np.frombuffer(bytes.fromhex(bits), np.uint8))
+                    masks[row, column] = np.unpackbits(np.frombuffer(bytes.fromhex(bits), np.uint8)).reshape(
+                        OUTLINE_SIDE, -1
+                    )
                 except (TypeError, ValueError):
                     continue
 

@@ -84,8 +84,7 @@ class Worker:
         self._settings, self._channel = settings, backend.start()
         self.alive = True
         self._loaded: Job | None = None
-        self._images = 0
-        self._exchange(b"")
+        self._images, self._has_greeted = 0, False
 
     @contextmanager
     def running(self, job: Job, keep: bool = False) -> Iterator[None]:
@@ -116,6 +115,9 @@ class Worker:
         return self._channel.close() if was_alive else ""
 
     def _load(self, job: Job) -> None:
+        if not self._has_greeted:  # until now it was starting in the background
+            self._exchange(b"")
+            self._has_greeted = True
         self._loaded, self._images = job, 0
         limits = {"seconds": self._settings.seconds_per_image, "memory_mb": self._settings.memory_mb}
         loaded = self._answer(frames.pack(frames.JOB, json.dumps(job.description | limits).encode()), 0)

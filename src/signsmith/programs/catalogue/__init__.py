@@ -1,6 +1,7 @@
 """Built-in signs, model-written. Each file is a program in the same form as a language model's, less the citations.
 
-The files are read as text and run only in the sandbox. `TOPICS` holds the task words that a file suits; none means any.
+The files are read as text and run only in the sandbox. `TOPICS`, above the functions, holds the task words that a
+file suits; none means any.
 """
 
 import ast
@@ -22,8 +23,8 @@ class Chapter:
 
     @functools.cached_property
     def topics(self) -> tuple[str, ...]:
-        assignments = (node for node in syntax_tree(self.source).body if isinstance(node, ast.Assign | ast.AnnAssign))
-        topics = next(node for node in assignments if ast.unparse(node).startswith("TOPICS"))
+        head = re.split(r"^(?:@|def )", self.source, maxsplit=1, flags=re.MULTILINE)[0]  # most chapters go unused
+        topics = next(node for node in syntax_tree(head).body if ast.unparse(node).startswith("TOPICS"))
         return tuple(
             node.value for node in ast.walk(topics) if isinstance(node, ast.Constant) and isinstance(node.value, str)
         )

@@ -44,16 +44,21 @@ class Development:
 
     def measure_together(self, programs: Sequence[Sequence[Sign]]) -> None:
         """Prepare each image once for all these programs. One that gives out, or that another disturbs, is left out."""
+        if new := [signs for signs in programs if self.lab.measurements.missing(signs, self.rows)]:
+            with ThreadPoolExecutor(1) as meanwhile:
+                meanwhile.submit(import_libraries)
+                self._measure_together(new)
+
+    def _measure_together(self, programs: Sequence[Sequence[Sign]]) -> None:
         measurements, probes = self.lab.measurements, self.rows[:PROBE_IMAGES]
         alone = []
-        for signs in filter(lambda signs: measurements.missing(signs, self.rows), programs):
+        for signs in programs:
             with suppress(ProgramFault):
                 self.rehearsals.of(signs)
                 alone.append((signs, measurements.read(signs, probes, REPEAT).values))
         if len(alone) < 2:
             return
-        with suppress(ProgramFault), ThreadPoolExecutor(1) as meanwhile:
-            meanwhile.submit(import_libraries)
+        with suppress(ProgramFault):
             together = self.probed([sign for signs, _ in alone for sign in signs])
             parts = np.hsplit(together, np.cumsum([len(signs) for signs, _ in alone])[:-1])
             if calm := [

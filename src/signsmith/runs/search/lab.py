@@ -17,7 +17,10 @@ class Lab:
     def __init__(self, cohort: Cohort, sandbox: Sandbox, cache: Path | None = None) -> None:
         """`cache` lies in a run's `private/`, so that deleting the run deletes every value. Later runs copy from it."""
         self.cohort, self.sandbox = cohort, sandbox
-        self.cache = Cache(cache, registry.exchange_caches(cache.absolute(), cohort.digests) if cache else ())
+        earlier = registry.exchange_caches(cache.absolute(), cohort.digests) if cache else []
+        if not earlier:
+            sandbox.start()
+        self.cache = Cache(cache, earlier)
         self.measurements = Measurements(cohort, sandbox, self.cache)
         self._rehearsals = {grey: Rehearsals(sandbox, self.cache, grey) for grey in (False, True)}
 

@@ -1,0 +1,33 @@
+"""scikit-learn's decision trees, from its builder.
+
+Its estimator checks the same data again for every tree, which takes longer than growing one and holds the GIL. The
+builder is not public, so pyproject.toml bounds the version, and a test compares the trees with the estimator's.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+
+class Grower:
+    """Gini splits among √features, as in a random forest."""
+
+    def __init__(self, x: np.ndarray, labels: np.ndarray) -> None:
+        present, codes = np.unique(labels, return_inverse=True)
+        self._x, self._y = np.asfortranarray(x, np.float32), codes.astype(float)[:, None]
+        self._classes = np.array([len(present)], np.intp)
+        if not np.isfinite(self._x).all():
+            raise ValueError("A tree takes only finite values.")
+
+    def tree(self, drawn: np.ndarray, random: np.random.RandomState, max_depth: int, min_samples_leaf: int) -> Any:
+        """`drawn` is how often each row counts."""
+        from sklearn.tree._criterion import Gini
+        from sklearn.tree._splitter import BestSplitter
+        from sklearn.tree._tree import DepthFirstTreeBuilder, Tree
+
+        features = self._x.shape[1]
+        splitter = BestSplitter(Gini(1, self._classes), math.isqrt(features), min_samples_leaf, 0, random, None)
+        builder = DepthFirstTreeBuilder(splitter, 2 * min_samples_leaf, min_samples_leaf, 0, max_depth, 0)
+        builder.build(tree := Tree(features, self._classes, 1), self._x, self._y, drawn.astype(float))
+        return tree
