@@ -31,6 +31,7 @@ class _Identified:
     digest: str
     shape: tuple[int, ...]
     image: np.ndarray | Path
+    key: str = ""  # of a file that was not known
 
 
 def known_files() -> Cache:
@@ -44,6 +45,7 @@ def decoded(sources: Iterable[Source]) -> Iterator[np.ndarray | InputError]:
 
 def read_into(pixels: PixelStore, sources: Iterable[Source], known: Cache) -> Iterator[InputError | None]:
     """Adds each readable image, and tells of each why it was not."""
+    learnt = {}
     for each in _in_order(partial(_identify, known), sources):
         if isinstance(each, InputError):
             yield each
@@ -52,7 +54,10 @@ def read_into(pixels: PixelStore, sources: Iterable[Source], known: Cache) -> It
             pixels.promise(each.digest, each.shape, partial(_decode_again, each.image, each.digest))
         else:
             pixels.add(each.image, each.digest)
+        if each.key:
+            learnt[each.key] = json.dumps([each.digest, each.shape]).encode()
         yield None
+    known.put(learnt)
 
 
 def _in_order(work: Callable[[Source], Result], sources: Iterable[Source]) -> Iterator[Result]:
@@ -75,14 +80,12 @@ def _decode(source: Source) -> np.ndarray | InputError:
 def _identify(known: Cache, source: Source) -> _Identified | InputError:
     with suppress(OSError, InputError):  # `_decode` then names the file and the cause
         if isinstance(source, Path) and source.is_file() and source.stat().st_size <= _LARGEST_RECOGNISED:
-            content, fresh = source.read_bytes(), []
-
-            def describe() -> bytes:
-                fresh.append(read_image(content))
-                return json.dumps([digest_of(fresh[0]), fresh[0].shape]).encode()
-
-            digest, shape = json.loads(known.one(["decoded", sha256(content)], describe))
-            return _Identified(digest, tuple(shape), fresh[0] if fresh else source.absolute())
+            key = sha256(content := source.read_bytes())
+            for stored, _ in known.find(key):
+                digest, shape = json.loads(stored)
+                return _Identified(digest, tuple(shape), source.absolute())
+            fresh = read_image(content)
+            return _Identified(digest_of(fresh), fresh.shape, fresh, key)
     image = _decode(source)
     return image if isinstance(image, InputError) else _Identified(digest_of(image), image.shape, image)
 

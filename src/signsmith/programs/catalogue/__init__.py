@@ -9,7 +9,7 @@ import functools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib import resources
+from pathlib import Path
 
 from signsmith.programs.checks import syntax_tree
 from signsmith.programs.contract import Sign
@@ -39,12 +39,8 @@ class Chapter:
 
 @functools.cache
 def chapters() -> list[Chapter]:
-    files = sorted(resources.files(__name__).iterdir(), key=lambda file: file.name)
-    return [
-        Chapter(file.name.removesuffix(".py"), file.read_text(encoding="utf-8"))
-        for file in files
-        if file.name.endswith(".py") and not file.name.startswith("_")
-    ]
+    files = (file for folder in __path__ for file in Path(folder).glob("[!_]*.py"))
+    return [Chapter(file.stem, file.read_text(encoding="utf-8")) for file in sorted(files, key=lambda file: file.name)]
 
 
 def chapters_for(task: str, classes: Sequence[str]) -> list[Chapter]:
