@@ -6,12 +6,7 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypedDict
-
-from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
-from langgraph.checkpoint.sqlite import SqliteSaver
-from langgraph.graph import END, START, StateGraph
-from langsmith import tracing_context
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from signsmith.agents.admission import Gate, read_admission
 from signsmith.agents.degrading import degraded
@@ -19,6 +14,9 @@ from signsmith.agents.turns import Author, Brief, Outcome, Turn, Workbench
 from signsmith.boundary.ledger import Ledger
 from signsmith.errors import BudgetSpent, RunFailure
 from signsmith.evidence.library import Library
+
+if TYPE_CHECKING:
+    from langgraph.graph import StateGraph
 
 MAX_PASSAGES = 40
 
@@ -34,8 +32,12 @@ class State(TypedDict):
     history: list[dict[str, Any]]
 
 
-def run_graph(graph: StateGraph, start: Any, checkpoints: Path, thread: str, steps: int) -> None:
+def run_graph(graph: "StateGraph", start: Any, checkpoints: Path, thread: str, steps: int) -> None:
     """Run a graph, or resume it from its last checkpoint. Tracing stays off whatever the environment says."""
+    from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+    from langgraph.checkpoint.sqlite import SqliteSaver
+    from langsmith import tracing_context
+
     for retired in ("LANGCHAIN_TRACING", "LANGCHAIN_HANDLER"):  # LangChain refuses to run while one is set
         os.environ.pop(retired, None)
     checkpoints.parent.mkdir(parents=True, exist_ok=True)
@@ -61,6 +63,8 @@ class Search:
         """Search until the rounds or a budget run out. What it tried is in the ledger."""
         if self.ledger.find("search_ended", self.brief.search):
             return
+        from langgraph.graph import END, START, StateGraph
+
         graph = StateGraph(State)
         steps = [self.form_queries, self.retrieve, self.write_programs, self.verify_evidence, self.evaluate]
         graph.add_sequence(steps).add_edge(START, "form_queries")
