@@ -1,7 +1,7 @@
 """The main job: search in every fold and on all the data, freeze everything, test once, report."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -17,12 +17,13 @@ from signsmith.cohort.cohort import Cohort
 from signsmith.cohort.decoding import known_files
 from signsmith.cohort.loading import load_cohort
 from signsmith.cohort.splits import Fold, FoldPlan, plan_folds
-from signsmith.cohort.summary import summarise
+from signsmith.cohort.summary import CohortSummary, summarise
 from signsmith.cores import working_in_threads
 from signsmith.progress import Progress, silent
 from signsmith.runs import registry
 from signsmith.runs.cluster import open_sandbox
 from signsmith.runs.folder import FINAL, PRIVATE, open_run, run_id
+from signsmith.runs.judging import judged_by_signs
 from signsmith.runs.models.loading import frozen_toolkit
 from signsmith.runs.models.signs import Model
 from signsmith.runs.report.account import Account, RunResult
@@ -34,7 +35,6 @@ from signsmith.runs.search.searching import Searches
 from signsmith.runs.study import Study
 from signsmith.sandbox.pool import Sandbox
 from signsmith.sandbox.tasks import TaskRunner
-from signsmith.sandbox.worker import ProgramFault
 from signsmith.storage import sha256, write_atomically
 
 
@@ -47,7 +47,7 @@ def run(study: Study, out: Path | str, progress: Progress = silent, stop: thread
         open_run(out, identity(study, cohort, plan.folds), circumstances(study, sandbox)) as ledger,
     ):
         if not ledger.find("run_finished", "run"):
-            describe_cohort(study, cohort, plan, ledger, progress)
+            describe_cohort(study, cohort, summarise(cohort, plan), ledger, progress)
             progress(f"{len(cohort):,} images, {len(plan.folds)} held-out folds, the {sandbox.kind} sandbox")
             _search_test_report(
                 study, Lab(cohort, sandbox, out / PRIVATE / "measurements.sqlite"), plan, ledger, progress, stop
@@ -56,12 +56,22 @@ def run(study: Study, out: Path | str, progress: Progress = silent, stop: thread
         return Account(out).result()
 
 
-def describe_cohort(study: Study, cohort: Cohort, plan: FoldPlan, ledger: Ledger, progress: Progress) -> None:
-    summary = summarise(cohort, plan)
+def describe_cohort(study: Study, cohort: Cohort, summary: CohortSummary, ledger: Ledger, progress: Progress) -> None:
     for line in (*summary.notes, *summary.warnings):
         progress(line)
     ledger.append("cohort", summary.model_dump(), key="cohort")
     write_atomically(ledger.folder / PRIVATE / "study.json", study.model_dump_json(indent=1, exclude={"network"}))
+    write_private_notes(ledger, cohort.private_notes)
+
+
+def write_private_notes(ledger: Ledger, notes: Sequence[str]) -> None:
+    write_atomically(ledger.folder / PRIVATE / "notes.txt", "".join(f"{note}\n" for note in notes))
+
+
+def conclude(ledger: Ledger, cohort: Cohort, report: Callable[[Path], list[Path]]) -> None:
+    """Record the counts over all runs, and then the pages that `report` writes in the run's folder."""
+    ledger.append("totals", {kind: registry.total(kind, cohort.digests) for kind in ("opening", "feedback")}, key="run")
+    ledger.append("run_finished", {}, key="run", files=report(ledger.folder))
 
 
 def finish(ledger: Ledger) -> None:
@@ -107,16 +117,10 @@ def circumstances(study: Study, sandbox: Sandbox | TaskRunner) -> dict[str, Any]
 
 
 def held_out_parts(ledger: Ledger, lab: Lab, plan: FoldPlan, models: Mapping[str, Model]) -> dict[Fold, Part]:
-    def predict(model: Model, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        try:
-            values = lab.measurements.read(model.signs, rows).values  # other folds have measured most of these
-        except ProgramFault:
-            values = model.measure_rows(lab.sandbox, lab.cohort, rows)  # which loses only the images at fault
-        probabilities = model.learner.probabilities(values)
-        return probabilities, model.learner.calls(probabilities)
-
     frozen = (fold for fold in plan.folds if fold.name in models)
-    return {fold: score_once(ledger, lab.cohort, fold, partial(predict, models[fold.name])) for fold in frozen}
+    return {
+        fold: score_once(ledger, lab.cohort, fold, partial(judged_by_signs, models[fold.name], lab)) for fold in frozen
+    }
 
 
 def _search_test_report(
@@ -124,8 +128,8 @@ def _search_test_report(
 ) -> None:
     cohort = lab.cohort
     searches = Searches(study, lab, ledger, development_rows(cohort, plan), progress, stop)
-    private_notes = cohort.private_notes + (searches.library.private_notes if searches.library else [])
-    write_atomically(ledger.folder / PRIVATE / "notes.txt", "".join(f"{note}\n" for note in private_notes))
+    if searches.library:
+        write_private_notes(ledger, cohort.private_notes + searches.library.private_notes)
     models = searches.develop()
     ledger.append("sealed", {"notes": searches.library.notes if searches.library else []}, key="run")
     parts = held_out_parts(ledger, lab, plan, models)
@@ -137,5 +141,4 @@ def _search_test_report(
             ledger.append("scores", score(list(parts.values()), cohort.positive).model_dump(), key="run")
         if gallery:
             gallery.result()
-    ledger.append("totals", {kind: registry.total(kind, cohort.digests) for kind in ("opening", "feedback")}, key="run")
-    ledger.append("run_finished", {}, key="run", files=write_report(Account(ledger.folder)))
+    conclude(ledger, cohort, lambda folder: write_report(Account(folder)))

@@ -22,7 +22,6 @@ from signsmith.cohort.splits import FoldPlan, plan_folds
 from signsmith.cohort.summary import summarise
 from signsmith.errors import InputError
 from signsmith.progress import Progress, silent
-from signsmith.runs import registry
 from signsmith.runs.cluster import open_trainers
 from signsmith.runs.estimate import Estimate
 from signsmith.runs.evolving.account import EvolutionAccount, EvolveResult
@@ -31,7 +30,7 @@ from signsmith.runs.evolving.searching import GenomeSearches, author_label
 from signsmith.runs.folder import PRIVATE, model_path, open_run
 from signsmith.runs.models.loading import load_model
 from signsmith.runs.models.vision import VisionModel
-from signsmith.runs.pipeline import circumstances, development_rows, finish
+from signsmith.runs.pipeline import circumstances, conclude, describe_cohort, development_rows, finish
 from signsmith.runs.seal import score_once
 from signsmith.runs.study import Study, load_study
 from signsmith.sandbox.tasks import Shared
@@ -110,12 +109,7 @@ class EvolveJob:
             summary = summary.model_copy(
                 update={"warnings": tuple(each for each in summary.warnings if "patient" in each)}
             )
-        for line in (*summary.notes, *summary.warnings):
-            self._progress(line)
-        ledger.append("cohort", summary.model_dump(), key="cohort")
-        private = ledger.folder / PRIVATE
-        write_atomically(private / "study.json", self._study.model_dump_json(indent=1, exclude={"network"}))
-        write_atomically(private / "notes.txt", "".join(f"{note}\n" for note in self.cohort.private_notes))
+        describe_cohort(self._study, self.cohort, summary, ledger, self._progress)
 
     def _identity(self, weights: str) -> dict[str, Any]:
         study, cohort = self._study, self.cohort
@@ -161,8 +155,7 @@ def _test_and_report(ledger: Ledger, material: Material, plan: FoldPlan) -> None
         parts.append(Called(part.name, part.groups, targets.present[fold.test], part.probabilities, part.calls))
     _write_predictions(ledger, cohort, targets, plan, parts)
     ledger.append("target_scores", score_targets(parts, targets.names).model_dump(), key="run")
-    ledger.append("totals", {kind: registry.total(kind, cohort.digests) for kind in ("opening", "feedback")}, key="run")
-    ledger.append("run_finished", {}, key="run", files=[EvolutionAccount(ledger.folder).write_report()])
+    conclude(ledger, cohort, lambda folder: [EvolutionAccount(folder).write_report()])
 
 
 def _predict(material: Material, path: Path, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

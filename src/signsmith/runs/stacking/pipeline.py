@@ -15,6 +15,7 @@ from signsmith.cohort.cohort import Cohort
 from signsmith.cohort.decoding import known_files
 from signsmith.cohort.loading import load_cohort
 from signsmith.cohort.splits import Fold, FoldPlan, plan_folds
+from signsmith.cohort.summary import summarise
 from signsmith.errors import InputError
 from signsmith.progress import Progress, silent
 from signsmith.runs import registry
@@ -23,14 +24,13 @@ from signsmith.runs.folder import PRIVATE, open_run
 from signsmith.runs.judging import judged_by_stack
 from signsmith.runs.models.loading import frozen_toolkit
 from signsmith.runs.models.stack import STACK, StackModel
-from signsmith.runs.pipeline import circumstances, describe_cohort, development_rows, finish, identity
+from signsmith.runs.pipeline import circumstances, conclude, describe_cohort, development_rows, finish, identity
 from signsmith.runs.seal import score_once, write_predictions
 from signsmith.runs.search.lab import Lab
 from signsmith.runs.stacking.account import StackAccount, StackResult
 from signsmith.runs.stacking.basis import Basis, load_basis
 from signsmith.runs.stacking.fitting import TRAININGS, develop_stacks
 from signsmith.runs.study import Study
-from signsmith.storage import write_atomically
 
 
 def stack(
@@ -47,8 +47,7 @@ def stack(
         open_run(out, identity(study, cohort, plan.folds) | own, circumstances(study, sandbox)) as ledger,
     ):
         if not ledger.find("run_finished", "run"):
-            describe_cohort(study, cohort, plan, ledger, progress)
-            write_atomically(private / "notes.txt", "".join(f"{note}\n" for note in cohort.private_notes))
+            describe_cohort(study, cohort, summarise(cohort, plan), ledger, progress)
             _note_overlap(ledger, cohort, basis, progress)
             lab, rows = Lab(cohort, sandbox, private / "measurements.sqlite"), development_rows(cohort, plan)
             folds = [fold.name for fold in plan.folds]
@@ -57,9 +56,7 @@ def stack(
             with open_trainers(study) as trainers:  # which start only if the cache has been lost
                 _test(ledger, lab, Encodings(basis.backbone, cohort.pixels, trainers, lab.cache), plan, stacks)
             progress("Everything is frozen; the held-out data has been scored.")
-            totals = {kind: registry.total(kind, cohort.digests) for kind in ("opening", "feedback")}
-            ledger.append("totals", totals, key="run")
-            ledger.append("run_finished", {}, key="run", files=[StackAccount(out).write_report()])
+            conclude(ledger, cohort, lambda folder: [StackAccount(folder).write_report()])
         finish(ledger)
         shutil.rmtree(private / TRAININGS, ignore_errors=True)
         return StackAccount(out).outcome()
