@@ -93,3 +93,10 @@ def test_an_unreadable_reply_is_none(text):
 
 def test_the_capacity_is_at_least_what_the_counts_alone_can_hold():
     assert 5 * 3 * 14 < genome_capacity_bits(5, True) < 400 < 7 * 7 * 14 < genome_capacity_bits(7, False)
+
+
+@needs_torch
+def test_a_reply_that_never_comes_is_awaited_only_until_the_deadline(concept_table, tmp_path):
+    waiting = {"author.name": f"exchange:{tmp_path / 'mail'}", "evidence.ungrounded": True, "budget.minutes": 0.02}
+    result = evolve(tiny_study(concept_table, waiting), tmp_path / "run")
+    assert "The budget of time is spent. The agent ended early." in result.notes

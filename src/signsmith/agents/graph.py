@@ -13,7 +13,7 @@ from signsmith.agents.degrading import degraded
 from signsmith.agents.turns import Author, Brief, Outcome, Turn, Workbench
 from signsmith.boundary.ledger import Ledger
 from signsmith.errors import BudgetSpent, RunFailure
-from signsmith.evidence.library import Library
+from signsmith.evidence.library import Library, Passage
 
 if TYPE_CHECKING:
     from langgraph.graph import StateGraph
@@ -32,8 +32,13 @@ class State(TypedDict):
     history: list[dict[str, Any]]
 
 
-def run_graph(graph: "StateGraph", start: Any, checkpoints: Path, thread: str, steps: int) -> None:
-    """Run a graph, or resume it from its last checkpoint. Tracing stays off whatever the environment says."""
+def run_graph(
+    graph: "StateGraph", start: Any, checkpoints: Path, thread: str, steps: int, check_time: Callable[[], None]
+) -> str:
+    """Run a graph, or resume it from its last checkpoint. Returns why it ended early, if a budget ran out.
+
+    Tracing stays off whatever the environment says.
+    """
     from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
     from langgraph.checkpoint.sqlite import SqliteSaver
     from langsmith import tracing_context
@@ -45,7 +50,24 @@ def run_graph(graph: "StateGraph", start: Any, checkpoints: Path, thread: str, s
         saver = SqliteSaver(connection, serde=JsonPlusSerializer(allowed_msgpack_modules=None))
         config: Any = {"configurable": {"thread_id": thread}, "recursion_limit": steps}
         compiled = graph.compile(checkpointer=saver)
-        compiled.invoke(None if compiled.get_state(config).values else start, config, durability="sync")
+        try:
+            try:
+                compiled.invoke(None if compiled.get_state(config).values else start, config, durability="sync")
+            except RunFailure:
+                check_time()  # a call is broken off when time runs out
+                raise
+        except BudgetSpent as reason:
+            return str(reason)
+    return ""
+
+
+def gather(
+    ledger: Ledger, step: str, queries: list[str], found: list[Passage], held: list[dict[str, Any]]
+) -> list[dict[str, Any]]:
+    """Record a retrieval. Returns its passages, and then as many of the earlier ones as there is room for."""
+    new = [passage.model_dump(mode="json") for passage in found]
+    ledger.append("retrieval", {"queries": queries, "sources": sorted({each["source"] for each in new})}, key=step)
+    return (new + [each for each in held if each not in new])[:MAX_PASSAGES]
 
 
 @dataclass
@@ -72,15 +94,8 @@ class Search:
             "evaluate", lambda state: END if state["round"] > self.brief.rounds else "form_queries"
         )
         start = State(round=1, queries=[], passages=[], drafts=[], pending=[], history=[])
-        try:
-            try:
-                run_graph(graph, start, checkpoints, self.brief.search, len(steps) * self.brief.rounds + 2)
-            except RunFailure:
-                self.check_time()  # a call is broken off when time runs out
-                raise
-            early = ""
-        except BudgetSpent as reason:
-            early = str(reason)
+        most_steps = len(steps) * self.brief.rounds + 2
+        if early := run_graph(graph, start, checkpoints, self.brief.search, most_steps, self.check_time):
             self.progress(f"{self.brief.search}: {early}")
         self.ledger.append("search_ended", {"early": early}, key=self.brief.search)
 
@@ -91,10 +106,8 @@ class Search:
     def retrieve(self, state: State) -> dict[str, Any]:
         if not (self.library and state["queries"]):
             return {}
-        found = [passage.model_dump(mode="json") for passage in self.library.search(state["queries"])]
-        summary = {"queries": state["queries"], "sources": sorted({passage["source"] for passage in found})}
-        self.ledger.append("retrieval", summary, key=self._turn(state).step("queries"))
-        return {"passages": (found + [each for each in state["passages"] if each not in found])[:MAX_PASSAGES]}
+        step, found = self._turn(state).step("queries"), self.library.search(state["queries"])
+        return {"passages": gather(self.ledger, step, state["queries"], found, state["passages"])}
 
     def write_programs(self, state: State) -> dict[str, Any]:
         return {"drafts": self.author.programs(self._turn(state))[: self.brief.programs]}

@@ -9,11 +9,10 @@ from langgraph.graph import END, START, StateGraph
 
 from signsmith.agents.genomes.prompting import genomes_prompt, system_prompt
 from signsmith.agents.genomes.proposals import GenomeBrief, Next, Proposal, Reply, admit, read_reply
-from signsmith.agents.graph import run_graph
+from signsmith.agents.graph import gather, run_graph
 from signsmith.agents.spending import Caller
 from signsmith.boundary.genome_feedback import GenomeFeedback, genome_capacity_bits
 from signsmith.boundary.ledger import Ledger
-from signsmith.errors import BudgetSpent
 from signsmith.evidence.library import Library
 from signsmith.programs.genome import Genome
 
@@ -49,6 +48,7 @@ class GenomeAgent:
     library: Library | None
     ledger: Ledger
     train: Callable[[Sequence[Genome]], list[GenomeFeedback]]
+    check_time: Callable[[], None]  # raises BudgetSpent
     progress: Callable[[str], None]
 
     def run(self, checkpoints: Path) -> dict[str, Any]:
@@ -59,21 +59,18 @@ class GenomeAgent:
             graph.add_conditional_edges("evaluate", self._route)
             queries = [*FIRST_QUERIES, self.brief.task]
             start = State(round=1, queries=queries, passages=[], history=[], next="propose", stack=True)
-            try:
-                run_graph(graph, start, checkpoints, search, len(steps) * self.brief.rounds + 3)
-            except BudgetSpent as reason:
-                self.progress(f"{search}: {reason}")
-                self.ledger.append("agent_ended", {"evolve": True, "stack": True, "early": str(reason)}, key=search)
+            if early := run_graph(
+                graph, start, checkpoints, search, len(steps) * self.brief.rounds + 3, self.check_time
+            ):
+                self.progress(f"{search}: {early}")
+                self.ledger.append("agent_ended", {"evolve": True, "stack": True, "early": early}, key=search)
         return self.ledger.append("agent_ended", {}, key=search).data
 
     def retrieve(self, state: State) -> dict[str, Any]:
         if not (self.library and state["queries"]):
             return {}
-        wanted = PASSAGES // 2 if state["passages"] else PASSAGES
-        found = [passage.model_dump(mode="json") for passage in self.library.search(state["queries"], wanted)]
-        summary = {"queries": state["queries"], "sources": sorted({passage["source"] for passage in found})}
-        self.ledger.append("retrieval", summary, key=self._step(state))
-        return {"passages": (found + [each for each in state["passages"] if each not in found])[: 2 * PASSAGES]}
+        found = self.library.search(state["queries"], PASSAGES // 2 if state["passages"] else PASSAGES)
+        return {"passages": gather(self.ledger, self._step(state), state["queries"], found, state["passages"])}
 
     def propose(self, state: State) -> dict[str, Any]:
         brief, number, history = self.brief, state["round"], list(map(Proposal.model_validate, state["history"]))

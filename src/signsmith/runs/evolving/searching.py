@@ -1,9 +1,7 @@
 """Runs the genome searches side by side and freezes a model from each. They share no genome or feedback."""
 
 import threading
-import time
 from collections.abc import Mapping, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from functools import partial
 from importlib import metadata
 from random import Random
@@ -11,9 +9,6 @@ from random import Random
 import numpy as np
 
 from signsmith.agents.genomes.proposals import GenomeBrief
-from signsmith.agents.providers import open_provider
-from signsmith.agents.spending import Caller
-from signsmith.boundary.gateway import Gateway
 from signsmith.boundary.genome_feedback import GenomeFeedback
 from signsmith.boundary.ledger import Ledger
 from signsmith.classifiers.evolution.evaluator import Evaluator
@@ -23,15 +18,15 @@ from signsmith.classifiers.evolution.trials import Candidate, Trial
 from signsmith.classifiers.familiarity import Familiarity
 from signsmith.classifiers.vision.weights import compact, inherit
 from signsmith.cohort.concepts import Targets
-from signsmith.cores import working_in_threads
-from signsmith.errors import BudgetSpent, RunFailure, WaitingForReply
+from signsmith.errors import BudgetSpent
 from signsmith.evidence.support.design import DesignJudge
 from signsmith.programs.genome import Genome
 from signsmith.progress import Progress
 from signsmith.runs import registry
 from signsmith.runs.folder import FINAL, PRIVATE, model_path
 from signsmith.runs.models.vision import Manifest, VisionModel
-from signsmith.runs.search.searching import MAX_SEARCHES_AT_ONCE, count_feedback, open_library
+from signsmith.runs.search.searching import open_library
+from signsmith.runs.search.side_by_side import SideBySide
 from signsmith.runs.study import Study
 
 STRATEGY_NAMES = {"halving": "evolution with halving", "ga": "the paper's genetic algorithm", "random": "random search"}
@@ -56,8 +51,8 @@ def brief_for(study: Study, targets: Targets, search: str) -> GenomeBrief:
     )
 
 
-class GenomeSearches:
-    """`rows` gives each search its name and its development data. The author is checked at once; nothing is sent."""
+class GenomeSearches(SideBySide):
+    """The author is checked at once; nothing is sent."""
 
     def __init__(
         self,
@@ -69,38 +64,24 @@ class GenomeSearches:
         progress: Progress,
         stop: threading.Event | None,
     ) -> None:
-        self._study, self._ledger, self._rows, self._progress = study, ledger, rows, progress
-        self._design, self._stop = study.evolve.design(study.recipe), stop or threading.Event()
-        self._deadline = time.monotonic() + 60 * (study.budget.minutes or np.inf)
-        gateway = Gateway(ledger, study.network, partial(count_feedback, study, ledger, digests, rows))
-        self._provider = open_provider(study.author, gateway, self._stop) if study.uses_language_model else None
-        self.library = open_library(study, gateway, targets.names, DesignJudge()) if self._provider else None
+        super().__init__(study, ledger, digests, rows, stop)
+        self._design, self._progress = study.evolve.design(study.recipe), progress
+        self.library = open_library(study, self._gateway, targets.names, DesignJudge()) if self._provider else None
 
     def develop(self, material: Material) -> None:
-        """Until each search has a `frozen` entry. One that waits for a reply lets the others go on."""
+        """Until each search has a `frozen` entry."""
 
-        def search(name: str) -> str:
-            try:
+        def search(name: str) -> None:
+            if not self._ledger.find("frozen", name):
                 self._search_and_freeze(name, material)
-            except WaitingForReply as waiting:
-                return str(waiting)
-            return ""
 
-        with working_in_threads(), ThreadPoolExecutor(MAX_SEARCHES_AT_ONCE, "search") as threads:
-            jobs = [threads.submit(search, name) for name in self._rows if not self._ledger.find("frozen", name)]
-            try:
-                waiting = sorted(filter(None, [job.result() for job in wait(jobs, return_when=FIRST_EXCEPTION).done]))
-            except BaseException:
-                self._stop.set()
-                material.trainers.close()
-                raise
-        if waiting:
-            raise WaitingForReply("\n".join(waiting))
+        self._each(search, material.trainers.close, closes_on_failure=True)  # a training may have an hour to go
 
     def _search_and_freeze(self, name: str, material: Material) -> None:
         design, seed = self._design, self._study.seed
         evaluator = Evaluator(material, self._rows[name], design.folds, design.epochs, seed, design.most_flops)
-        evaluator.record, evaluator.check = partial(self._record, name, evaluator), partial(self._check, evaluator)
+        evaluator.record = partial(self._record, name, evaluator)
+        evaluator.check = partial(self._check, lambda: bool(evaluator.finished))
         early = ""
         try:
             if self._consult(name, evaluator) or not evaluator.finished:
@@ -124,7 +105,7 @@ class GenomeSearches:
 
     def _consult(self, name: str, evaluator: Evaluator) -> bool:
         """Let the agent, if there is one, have its genomes trained. Returns whether the genetic search follows."""
-        if self._provider is None:
+        if (caller := self._caller(name)) is None:
             return True
         from signsmith.agents.genomes.graph import GenomeAgent
 
@@ -137,10 +118,8 @@ class GenomeSearches:
         rounds = [entry.data for entry in ledger.of_kind("proposals") if entry.data["search"] == name]
         for proposals in rounds:
             train([Genome.model_validate(each["genome"]) for each in proposals["proposals"] if not each["refusal"]])
-        caller = Caller(self._provider, study.author, ledger, study.budget, name, len(self._rows))
-        agent = GenomeAgent(
-            brief_for(study, evaluator.material.targets, name), caller, self.library, ledger, train, self._progress
-        )
+        brief, check_time = brief_for(study, evaluator.material.targets, name), partial(self._check, lambda: True)
+        agent = GenomeAgent(brief, caller, self.library, ledger, train, check_time, self._progress)
         return bool(agent.run(ledger.folder / PRIVATE / "checkpoints" / f"{name}.sqlite")["evolve"])
 
     def _model(self, name: str, evaluator: Evaluator, best: Trial) -> VisionModel:
@@ -174,9 +153,3 @@ class GenomeSearches:
             self._progress(f"{name}: genome {trial.id} failed ({trial.status})")
         elif trial.complete and trial is evaluator.finished[0]:
             self._progress(f"{name}, generation {trial.generation}: the best F1 so far is {trial.fitness:.3f}")
-
-    def _check(self, evaluator: Evaluator) -> None:
-        if self._stop.is_set():
-            raise RunFailure("The run was stopped. The same command resumes it.")
-        if time.monotonic() > self._deadline and evaluator.finished:
-            raise BudgetSpent("The budget of time is spent.")
