@@ -24,6 +24,7 @@ class Listing:
     patients: list[str] = field(default_factory=list)  # "" where unknown
     split: list[str] = field(default_factory=list)
     subgroups: dict[str, list[str]] = field(default_factory=dict)
+    columns: str = ""  # which of a table's were read, in a sentence
     notes: list[str] = field(default_factory=list)
     private_notes: list[str] = field(default_factory=list)
 

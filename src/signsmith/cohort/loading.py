@@ -131,6 +131,8 @@ def _assemble(listing: Listing, positive: str | None, progress: Progress, advice
     positive_class(sorted(set(spelled)), positive)
     if respelled := sum(tidy(old) != new for old, new in zip(listing.labels, spelled, strict=True)):
         listing.notes.append(f"Merged {counted(respelled, 'label')} into a class spelled with other case or spacing.")
+    if listing.columns:
+        progress(listing.columns)
     progress(f"Reading {counted(len(listing.names), 'image')}")
     pixels, kept = _read_pixels(listing, advice, known)
 

@@ -48,7 +48,7 @@ def list_table(settings: CohortSettings) -> Listing:
         listing.split = table.split(columns["split"])
     listing.subgroups = {name: table.cells(column) for name, column in subgroups.items()}
     used = [f"{role} from {sheet.header[column]!r}" for role, column in columns.items() if column is not None]
-    listing.notes.append(f"Read {', '.join(used)}{'' if columns['label'] is not None else ', label from 0/1 columns'}.")
+    listing.columns = f"Read {', '.join(used)}{'' if columns['label'] is not None else ', label from 0/1 columns'}."
     return listing
 
 

@@ -167,8 +167,7 @@ class Account:
 
     def notes(self) -> list[str]:
         """What a reader should know before trusting the score."""
-        about_cohort = [note for note in self.cohort.notes if not note.startswith("Read ")]  # which columns were read
-        notes = [*self.cohort.warnings, *about_cohort, *self.latest("sealed").get("notes", [])]
+        notes = [*self.cohort.warnings, *self.cohort.notes, *self.latest("sealed").get("notes", [])]
         ended, frozen = self.of_kind("search_ended"), self.frozen
         for reason, count in sorted(Counter(entry.data["early"] for entry in ended if entry.data["early"]).items()):
             notes.append(f"{reason} {count} of {len(ended)} searches ended early, with the best that they had.")
