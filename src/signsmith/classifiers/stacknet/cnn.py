@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
+import torch._dynamo  # optimisers need it; imported here, a worker pays for it once and not in every task
 from torch import Tensor
 from torch.nn import functional
 

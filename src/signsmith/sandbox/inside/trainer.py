@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import importlib
 import os
 import resource
@@ -22,6 +23,7 @@ def serve(setup: dict[str, Any]) -> None:
     calls = confinement.training_filter()
     if setup["readable"]:
         confinement.allow_reading_only(setup["readable"], setup["devices"])
+    gc.disable()  # it would take a third of the imports' time, and this process keeps all that they make
     _warm()
     shared: dict[str, dict[str, np.ndarray]] = {}
     reply(frames.pack(frames.ANSWER))
@@ -44,12 +46,14 @@ def serve(setup: dict[str, Any]) -> None:
 
 def _warm() -> None:
     """Import once what every task would. Nothing here may touch the GPU, which a forked child could not then use."""
-    importlib.import_module("torch._dynamo")
+    importlib.import_module("torch")
     importlib.import_module("signsmith.programs.genome").Genome.model_rebuild()
 
 
 def _perform(task: dict[str, Any], arrays: dict[str, np.ndarray], calls: Any, in_use: int, pipe: int) -> None:
     confinement.confine(calls, in_use + (task["memory_mb"] << 20), resource.RLIMIT_DATA, open_files=1024)
+    gc.freeze()
+    gc.enable()
     os.environ["CUDA_VISIBLE_DEVICES"] = task["gpu"]
     try:
         module, _, name = task["function"].partition(":")
