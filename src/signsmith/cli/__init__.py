@@ -1,5 +1,6 @@
 """The command line: thin calls to the Python API. Each command imports what it needs only when it runs."""
 
+import atexit
 import errno
 import gc
 import io
@@ -45,6 +46,7 @@ for command in (
 
 def main() -> None:
     gc.set_threshold(COLLECT_EVERY)
+    atexit.register(gc.freeze)  # or the way out collects every library, object by object
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the locale cannot spell must not lose a result
