@@ -1,16 +1,11 @@
 """The assistant's settings. The defaults send nothing and need no torch."""
 
-import os
-
 from pydantic import Field, field_validator
 
 from signsmith.agents.providers.settings import AuthorSettings
 from signsmith.boundary.gateway import NetworkSettings
+from signsmith.cores import usable_cores
 from signsmith.storage import Record
-
-
-def _usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class ServiceSettings(Record):
@@ -52,7 +47,7 @@ class AssistantSettings(Record):
     llamaparse: LlamaParseSettings | None = None
     trusted: tuple[str, ...] = ()  # addresses inside your own walls, which need no consent
     network: NetworkSettings = NetworkSettings()
-    threads: int = Field(default_factory=lambda: min(4, _usable_cores()), ge=1, le=64)
+    threads: int = Field(default_factory=lambda: min(4, usable_cores()), ge=1, le=64)
 
     @field_validator("models", mode="before")
     @classmethod

@@ -22,12 +22,10 @@ class Grower:
 
     def tree(self, drawn: np.ndarray, random: np.random.RandomState, max_depth: int, min_samples_leaf: int) -> Any:
         """`drawn` is how often each row counts."""
-        from sklearn.tree._criterion import Gini
-        from sklearn.tree._splitter import BestSplitter
-        from sklearn.tree._tree import DepthFirstTreeBuilder, Tree
+        from sklearn.tree import _criterion, _splitter, _tree  # through the package, or two threads can deadlock
 
-        features = self._x.shape[1]
-        splitter = BestSplitter(Gini(1, self._classes), math.isqrt(features), min_samples_leaf, 0, random, None)
-        builder = DepthFirstTreeBuilder(splitter, 2 * min_samples_leaf, min_samples_leaf, 0, max_depth, 0)
-        builder.build(tree := Tree(features, self._classes, 1), self._x, self._y, drawn.astype(float))
+        features, gini = self._x.shape[1], _criterion.Gini(1, self._classes)
+        splitter = _splitter.BestSplitter(gini, math.isqrt(features), min_samples_leaf, 0, random, None)
+        builder = _tree.DepthFirstTreeBuilder(splitter, 2 * min_samples_leaf, min_samples_leaf, 0, max_depth, 0)
+        builder.build(tree := _tree.Tree(features, self._classes, 1), self._x, self._y, drawn.astype(float))
         return tree

@@ -43,7 +43,9 @@ class CohortSummary(Record):
     warnings: tuple[str, ...]
 
 
-def summarise(cohort: Cohort, plan: FoldPlan) -> CohortSummary:
+def summarise(cohort: Cohort, plan: FoldPlan, learns_classes: bool = True) -> CohortSummary:
+    """Where something other than the classes is learnt, only the warnings about patients apply."""
+
     def by_class(labels: np.ndarray) -> dict[str, int]:
         return dict(zip(cohort.classes, np.bincount(labels, minlength=len(cohort.classes)).tolist(), strict=True))
 
@@ -69,7 +71,8 @@ def summarise(cohort: Cohort, plan: FoldPlan) -> CohortSummary:
         notes=(*cohort.notes, *plan.notes),
         warnings=(),
     )
-    return summary.model_copy(update={"warnings": tuple(_warnings(cohort, summary))})
+    warnings = _about_patients(cohort) + (_about_classes(cohort, summary) if learns_classes else [])
+    return summary.model_copy(update={"warnings": tuple(warnings)})
 
 
 def _predicts_class(cohort: Cohort, values: np.ndarray) -> float:
@@ -88,13 +91,20 @@ def _predicts_class(cohort: Cohort, values: np.ndarray) -> float:
     return round(max(float(recalls.mean()), 1 / classes), 3)
 
 
-def _warnings(cohort: Cohort, summary: CohortSummary) -> list[str]:
+def _about_patients(cohort: Cohort) -> list[str]:
     warnings = []
     if not cohort.has_patients:
         warnings.append(
             "There are no patient ids. If a patient has several images, they can fall on both sides of a split "
             "and make the score too high. Use a table with a patient column."
         )
+    if (largest := max(Counter(cohort.groups.tolist()).values())) > max(len(cohort) / 5, _FEW_IMAGES):
+        warnings.append(f"One patient or set of duplicates holds {largest} images. Look for a placeholder patient id.")
+    return warnings
+
+
+def _about_classes(cohort: Cohort, summary: CohortSummary) -> list[str]:
+    warnings = []
     if summary.conflicting_sets:
         warnings.append(f"Labels conflict in {summary.conflicting_sets} of the sets of duplicates. Check those labels.")
     for fact, score in (("site", summary.site_predicts_class), ("image size", summary.size_predicts_class)):
@@ -107,8 +117,6 @@ def _warnings(cohort: Cohort, summary: CohortSummary) -> list[str]:
         warnings.append(f"Scores will be uncertain for classes with under {_FEW_IMAGES} images: {first_few(small)}.")
     if (ratio := max(summary.classes.values()) // min(summary.classes.values())) >= _IMBALANCE:
         warnings.append(f"The largest class is {ratio} times the smallest. Judge by balanced accuracy, not accuracy.")
-    if (largest := max(Counter(cohort.groups.tolist()).values())) > max(len(cohort) / 5, _FEW_IMAGES):
-        warnings.append(f"One patient or set of duplicates holds {largest} images. Look for a placeholder patient id.")
     if tiny := sum(max(shape[:2]) < _LOW_RESOLUTION for shape in cohort.pixels.shapes):
         warnings.append(f"{tiny:,} of the images are under {_LOW_RESOLUTION} pixels across, too small for fine signs.")
     if len({spelling_key(name) for name in cohort.site_names} & _BODY_SITES) > 1:

@@ -19,7 +19,7 @@ from signsmith.evals.arms import Unit
 from signsmith.evals.shifts import PLAIN, shifted
 from signsmith.evals.statistics import permuted_within
 from signsmith.progress import Progress, silent
-from signsmith.runs import pipeline, registry
+from signsmith.runs import recording, registry
 from signsmith.runs.folder import PRIVATE, model_path, open_run
 from signsmith.runs.models.loading import load_signs
 from signsmith.runs.models.signs import Model
@@ -137,12 +137,12 @@ class SignSearches:
             lab = copy.copy(lab)
             lab.cohort = replace(self.cohort, labels=self._permuted_labels(unit.seed))
         rows = {fold.name: replace(unit, fold=fold).rows(self.cohort) for fold in self._folds}
-        identity = pipeline.identity(study, lab.cohort, self._folds) | {"fraction": unit.fraction}
-        with open_run(folder, identity, pipeline.circumstances(study, lab.sandbox)) as ledger:
+        identity = recording.identity(study, lab.cohort, self._folds) | {"fraction": unit.fraction}
+        with open_run(folder, identity, recording.circumstances(study, lab.sandbox)) as ledger:
             if not ledger.find("run_finished", "run"):
                 Searches(study, lab, ledger, rows, self._progress if study.uses_language_model else silent).develop()
                 ledger.append("run_finished", {}, key="run")
-            pipeline.finish(ledger)
+            recording.finish(ledger)
         account = Account(folder)
         record = {
             "folder": folder.relative_to(self._ledger.folder).as_posix(),

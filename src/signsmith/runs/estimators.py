@@ -15,7 +15,7 @@ from signsmith.errors import InputError, RunFailure
 from signsmith.progress import silent
 from signsmith.runs.folder import FINAL, open_run
 from signsmith.runs.models.prediction import Image, Predictor
-from signsmith.runs.pipeline import circumstances, finish, identity
+from signsmith.runs.recording import circumstances, finish, identity
 from signsmith.runs.search.lab import Lab
 from signsmith.runs.search.searching import Searches
 from signsmith.runs.study import Study, load_study

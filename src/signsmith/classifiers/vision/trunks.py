@@ -7,6 +7,7 @@ import numpy as np
 
 from signsmith.classifiers.vision.weights import Weights
 from signsmith.errors import InputError, RunFailure
+from signsmith.hub import NotFetched, hub_file
 from signsmith.programs.genome import TRUNKS, TrunkName
 
 WEIGHTS_FILE = "model.safetensors"
@@ -48,17 +49,15 @@ def fetch_weights(repository: str, folder: Path | None = None, offline: bool = F
 
 
 def _from_hub(repository: str, offline: bool) -> Path:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    if isinstance(cached := try_to_load_from_cache(repository, WEIGHTS_FILE), str):
-        return Path(cached)
-    advice = f"Or copy its {WEIGHTS_FILE} to DIR/{repository.rpartition('/')[2]}/ and pass --weights DIR."
-    if offline:
-        raise InputError(f"{repository} has not been downloaded yet. Run once without --offline. {advice}")
     try:
-        return Path(hf_hub_download(repository, WEIGHTS_FILE))
-    except Exception as error:  # the hub's client raises those of its HTTP library as well as its own
-        raise RunFailure(f"Cannot download {repository} ({type(error).__name__}). Try again. {advice}") from None
+        return hub_file(repository, WEIGHTS_FILE, offline)
+    except NotFetched as cause:
+        advice = f"Or copy its {WEIGHTS_FILE} to DIR/{repository.rpartition('/')[2]}/ and pass --weights DIR."
+        if offline:
+            raise InputError(
+                f"{repository} has not been downloaded yet. Run once without --offline. {advice}"
+            ) from None
+        raise RunFailure(f"Cannot download {repository} ({cause}). Try again. {advice}") from None
 
 
 def load_trunk(name: TrunkName, image_size: int = 224, folder: Path | None = None, offline: bool = False) -> Weights:

@@ -30,7 +30,8 @@ from signsmith.runs.evolving.searching import GenomeSearches, author_label
 from signsmith.runs.folder import PRIVATE, model_path, open_run
 from signsmith.runs.models.loading import load_model
 from signsmith.runs.models.vision import VisionModel
-from signsmith.runs.pipeline import circumstances, conclude, describe_cohort, development_rows, finish
+from signsmith.runs.pipeline import development_rows
+from signsmith.runs.recording import circumstances, conclude, describe_cohort, finish
 from signsmith.runs.seal import score_once
 from signsmith.runs.study import Study, load_study
 from signsmith.sandbox.tasks import Shared
@@ -104,11 +105,7 @@ class EvolveJob:
         return account.outcome()
 
     def _describe(self, ledger: Ledger) -> None:
-        summary = summarise(self.cohort, self.plan)
-        if self.targets.multi_label:  # its other warnings are about the diagnosis, which is not what is learnt
-            summary = summary.model_copy(
-                update={"warnings": tuple(each for each in summary.warnings if "patient" in each)}
-            )
+        summary = summarise(self.cohort, self.plan, learns_classes=not self.targets.multi_label)
         describe_cohort(self._study, self.cohort, summary, ledger, self._progress)
 
     def _identity(self, weights: str) -> dict[str, Any]:

@@ -24,7 +24,8 @@ from signsmith.runs.folder import PRIVATE, open_run
 from signsmith.runs.judging import judged_by_stack
 from signsmith.runs.models.loading import frozen_toolkit
 from signsmith.runs.models.stack import STACK, StackModel
-from signsmith.runs.pipeline import circumstances, conclude, describe_cohort, development_rows, finish, identity
+from signsmith.runs.pipeline import development_rows
+from signsmith.runs.recording import circumstances, conclude, describe_cohort, finish, identity
 from signsmith.runs.seal import score_once, write_predictions
 from signsmith.runs.search.lab import Lab
 from signsmith.runs.stacking.account import StackAccount, StackResult
