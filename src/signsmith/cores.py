@@ -1,11 +1,15 @@
-"""How much of the machine this process may use."""
+"""How much of the machine this process may use, and how its threads keep that busy."""
 
 import os
 import sys
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 SWITCH_SECONDS = 0.0005
+_SWITCHING = threading.Lock()
+_intervals: list[float] = []
 
 
 def usable_cores() -> int:
@@ -18,11 +22,27 @@ def working_in_threads() -> Iterator[None]:
     import scipy.linalg  # noqa: F401 (its BLAS can be limited only once it is loaded)
     from threadpoolctl import threadpool_limits
 
-    # A thread that feeds a sandbox waits out the whole interval at every system call, and its core idles meanwhile.
-    usual = sys.getswitchinterval()
-    sys.setswitchinterval(SWITCH_SECONDS)
+    with _switching_often(), threadpool_limits(1):  # which also keeps sums, and so models, the same on any machine
+        yield
+
+
+@contextmanager
+def meanwhile(work: Callable[[], object]) -> Iterator[None]:
+    """Do `work` beside the block, which ends when both have."""
+    with _switching_often(), ThreadPoolExecutor(1) as thread:
+        doing = thread.submit(work)
+        yield
+        doing.result()
+
+
+@contextmanager
+def _switching_often() -> Iterator[None]:
+    """A thread that feeds a sandbox or a decoder waits out Python's interval at every call, while a core idles."""
+    with _SWITCHING:
+        _intervals.append(sys.getswitchinterval())
+        sys.setswitchinterval(SWITCH_SECONDS)
     try:
-        with threadpool_limits(1):  # which also keeps sums, and so models, the same on any machine
-            yield
+        yield
     finally:
-        sys.setswitchinterval(usual)
+        with _SWITCHING:
+            sys.setswitchinterval(_intervals.pop())  # whichever thread is last out restores the first

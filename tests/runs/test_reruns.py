@@ -11,7 +11,7 @@ import signsmith
 from signsmith.classifiers.recipe import Recipe
 from signsmith.cohort.decoding import known_files
 from signsmith.cohort.loading import cohort_from_arrays, load_cohort
-from signsmith.errors import RunFailure
+from signsmith.errors import EvidenceLacking, RunFailure
 from signsmith.programs.phantoms import Spot, draw
 from signsmith.runs.search.development import Development
 from signsmith.runs.search.lab import Lab
@@ -56,6 +56,13 @@ def test_a_rerun_measures_and_fits_nothing_and_gives_the_same(finished_run, smal
         finished_run.ledger.parent / "private/gallery.html"
     ).read_text()
     assert signsmith.audit(tmp_path).status == "passed"
+
+
+def test_a_rerun_finds_no_support_in_a_source_that_has_since_been_retracted(finished_run, small_study, tmp_path):
+    (note,) = shutil.copytree(small_study.evidence.literature, tmp_path / "literature").iterdir()
+    note.write_text(note.read_text().replace("title: How", "title: RETRACTED How"))
+    with pytest.raises(EvidenceLacking):
+        signsmith.run(small_study.changed({"evidence.literature": note.parent}), tmp_path / "run")
 
 
 def test_only_new_images_are_measured_and_a_deleted_run_leaves_no_value(sandbox, tmp_path, asked, fresh_home):

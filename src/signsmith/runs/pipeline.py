@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from signsmith.cohort.decoding import known_files
 from signsmith.cohort.loading import load_cohort
 from signsmith.cohort.splits import Fold, FoldPlan, plan_folds
 from signsmith.cohort.summary import summarise
-from signsmith.cores import working_in_threads
+from signsmith.cores import meanwhile, working_in_threads
 from signsmith.progress import Progress, silent
 from signsmith.runs.cluster import open_sandbox
 from signsmith.runs.folder import FINAL, PRIVATE, open_run
@@ -28,13 +27,14 @@ from signsmith.runs.report.gallery import write_gallery
 from signsmith.runs.report.pages import write_report
 from signsmith.runs.seal import score_once, write_predictions
 from signsmith.runs.search.lab import Lab
-from signsmith.runs.search.searching import Searches
+from signsmith.runs.search.searching import Searches, read_ahead
 from signsmith.runs.study import Study
 
 
 def run(study: Study, out: Path | str, progress: Progress = silent, stop: threading.Event | None = None) -> RunResult:
     """Run `study` in the folder `out`, or resume it there. Setting `stop` ends it with RunFailure, resumably."""
-    out, cohort = Path(out).absolute(), load_cohort(study.cohort, progress, known_files())
+    with meanwhile(partial(read_ahead, study)):
+        out, cohort = Path(out).absolute(), load_cohort(study.cohort, progress, known_files())
     plan = plan_folds(cohort, study.seed)
     with (
         open_sandbox(study, frozen_toolkit(out)) as sandbox,
@@ -71,12 +71,9 @@ def _search_test_report(
     models = searches.develop()
     ledger.append("sealed", {"notes": searches.library.notes if searches.library else []}, key="run")
     parts = held_out_parts(ledger, lab, plan, models)
-    with working_in_threads(), ThreadPoolExecutor(1) as meanwhile:
-        gallery = meanwhile.submit(write_gallery, ledger.folder, lab, models[FINAL]) if FINAL in models else None
+    with working_in_threads(), meanwhile(partial(write_gallery, ledger.folder, lab, models.get(FINAL))):
         if parts:
             progress("Everything is frozen; the held-out data has been scored.")
             write_predictions(ledger, cohort, parts)
             ledger.append("scores", score(list(parts.values()), cohort.positive).model_dump(), key="run")
-        if gallery:
-            gallery.result()
     conclude(ledger, cohort, lambda folder: write_report(Account(folder)))

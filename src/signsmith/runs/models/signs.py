@@ -1,5 +1,6 @@
 """A frozen model of signs: their code and evidence, the toolkit that they were written for, and the learner."""
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -106,11 +107,17 @@ class Model:
         ModelFile(self.manifest.model_dump_json(indent=1).encode(), self.learner.arrays(), self.toolkit).write(path)
 
 
+@functools.lru_cache(maxsize=MAX_MODEL_SIGNS)
+def _check(code: str) -> None:
+    """A run's models share most of their signs."""
+    checked_tree(code)
+
+
 def restore(manifest: Manifest, arrays: dict[str, np.ndarray], toolkit: dict[str, str]) -> Model:
     """Raises ValueError or KeyError unless the parts make a whole model. None of its code runs here."""
     try:
-        for code in {each.sign.code for each in manifest.signs}:
-            checked_tree(code)
+        for each in manifest.signs:
+            _check(each.sign.code)
     except InvalidProgram as error:
         raise ValueError(str(error)) from None
     if not manifest.ungrounded and not all(

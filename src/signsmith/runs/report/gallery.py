@@ -43,7 +43,9 @@ def data_url(rgb: np.ndarray) -> str:
     return f"data:image/jpeg;base64,{base64.b64encode(encoded.tobytes()).decode()}"
 
 
-def write_gallery(run: Path, lab: Lab, model: Model) -> None:
+def write_gallery(run: Path, lab: Lab, model: Model | None) -> None:
+    if model is None:
+        return
     cohort, signs = lab.cohort, model.signs
     values = lab.measurements.read(signs, np.arange(len(cohort))).values
     ranked = [

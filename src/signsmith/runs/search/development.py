@@ -1,7 +1,6 @@
 """One search's development data. Nothing here can reach a row outside it."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import get_args
 
@@ -14,6 +13,7 @@ from signsmith.classifiers.recipe import Recipe
 from signsmith.classifiers.sign_statistics import SignStatistics, describe, rank_agreement
 from signsmith.classifiers.training import Table, Validation, fit_final, import_libraries, typical_and_spread, validate
 from signsmith.cohort.splits import inner_folds
+from signsmith.cores import meanwhile
 from signsmith.programs.contract import Sign
 from signsmith.programs.directions import direction
 from signsmith.runs.models.findings import Findings
@@ -45,8 +45,7 @@ class Development:
     def measure_together(self, programs: Sequence[Sequence[Sign]]) -> None:
         """Prepare each image once for all these programs. One that gives out, or that another disturbs, is left out."""
         if new := [signs for signs in programs if self.lab.measurements.missing(signs, self.rows)]:
-            with ThreadPoolExecutor(1) as meanwhile:
-                meanwhile.submit(import_libraries)
+            with meanwhile(import_libraries):
                 self._measure_together(new)
 
     def _measure_together(self, programs: Sequence[Sequence[Sign]]) -> None:
@@ -64,9 +63,9 @@ class Development:
             if calm := [
                 sign for (signs, own), part in zip(alone, parts, strict=True) if agree(own, part) for sign in signs
             ]:
-                measurements.read(calm, self.rows)
-                for change in get_args(Change):
+                for change in get_args(Change):  # first, so that no search queues for these behind another's cohort
                     measurements.read(calm, probes, change)
+                measurements.read(calm, self.rows)
 
     def probed(self, signs: Sequence[Sign]) -> np.ndarray:
         """The first images' values when just these signs share a process. Raises ProgramFault."""

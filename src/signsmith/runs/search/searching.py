@@ -1,5 +1,6 @@
 """Runs a study's searches side by side and freezes a model from each. They share no program or feedback."""
 
+import importlib
 import threading
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,11 +15,14 @@ from signsmith.agents.own_program import OwnProgram
 from signsmith.agents.turns import Author, Brief
 from signsmith.boundary.gateway import Gateway
 from signsmith.boundary.ledger import Ledger
+from signsmith.cache import Cache
 from signsmith.errors import EvidenceLacking
 from signsmith.evidence.library import Library
 from signsmith.evidence.support.judge import Judge
+from signsmith.programs.catalogue import chapters_for
 from signsmith.programs.checks import MAX_PROGRAM_CHARACTERS
 from signsmith.programs.contract import Sign
+from signsmith.programs.parsing import parse_program
 from signsmith.progress import Progress
 from signsmith.runs import registry
 from signsmith.runs.folder import PRIVATE, model_path
@@ -49,7 +53,7 @@ def brief_for(study: Study, classes: tuple[str, ...], search: str) -> Brief:
 
 
 def open_library(
-    study: Study, gateway: Gateway, classes: tuple[str, ...], judge: Judge | None = None
+    study: Study, gateway: Gateway, classes: tuple[str, ...], judge: Judge | None = None, cache: Cache | None = None
 ) -> Library | None:
     if study.ungrounded:
         return None
@@ -57,7 +61,17 @@ def open_library(
         raise EvidenceLacking(
             "An offline run needs evidence on this machine: give --literature DIR, or pass --ungrounded."
         )
-    return Library(study.evidence, gateway, task=study.task, classes=classes, judge=judge)
+    return Library(
+        study.evidence, gateway, task=study.task, classes=classes, judge=judge, remember=cache.one if cache else None
+    )
+
+
+def read_ahead(study: Study) -> None:
+    """What a search starts with that needs no image and holds the GIL, for the time in which images are decoded."""
+    importlib.import_module("langgraph.graph")
+    if not (study.program or study.uses_language_model):
+        for chapter in chapters_for(study.task, ()):
+            parse_program(chapter.source)
 
 
 class Searches(SideBySide):
@@ -72,7 +86,7 @@ class Searches(SideBySide):
     ) -> None:
         super().__init__(study, ledger, lab.cohort.digests, rows, stop)
         self._lab, self._progress = lab, progress
-        self.library = open_library(study, self._gateway, lab.cohort.classes)
+        self.library = open_library(study, self._gateway, lab.cohort.classes, cache=lab.cache)
         self._rejected = registry.rejected(study.task, lab.cohort.classes)
         self._gate = Gate(ledger, self.library, self._is_rejected, own_program=study.program is not None)
         self._keyless: Author = (
