@@ -46,7 +46,7 @@ class CatalogueAuthor:
             if not self._signs:
                 signs = [
                     _for_classes(sign, brief.classes)
-                    for each in chapters_for(brief.task, brief.classes)
+                    for each in chapters_for(brief.task, brief.classes, brief.grounded)
                     for sign in each.signs
                 ]
                 self._signs = _cited(signs, self._library) if self._library else signs

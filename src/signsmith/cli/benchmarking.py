@@ -48,6 +48,7 @@ def benchmark(
     ungrounded: options.Ungrounded = False,
     sandbox: options.SandboxKind = None,
     positive: options.Positive = None,
+    label_column: options.LabelColumn = None,
     seed: options.Seed = None,
     settings: options.Settings = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what the searches would cost, and stop.")] = False,

@@ -28,6 +28,7 @@ SandboxKind = Annotated[
 ]
 Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Spread the work over a Ray cluster: HOST:PORT.")]
 Positive = Annotated[str | None, typer.Option(help="The positive class.")]
+LabelColumn = Annotated[str | None, typer.Option(help="The table's column of labels, if it is not the usual one.")]
 Seed = Annotated[int | None, typer.Option(help="For splits and learners.")]
 Settings = Annotated[
     list[str] | None,
@@ -48,9 +49,11 @@ SETTING_OF = {
     "programs": "budget.programs",
     "ray": "cluster.address",
     "positive": "cohort.positive",
+    "label_column": "cohort.label_column",
     "subgroups": "cohort.subgroups",
     "literature": "evidence.literature",
     "ungrounded": "evidence.ungrounded",
+    "verify_citations": "evidence.verify_citations",
     "stack": "evolve.stack",
     "strategy": "evolve.strategy",
     "offline": "network.offline",
@@ -75,9 +78,9 @@ def named_settings(settings: list[str] | None) -> dict[str, Any]:
     return dict(map(_setting, settings or ()))
 
 
-def cohort_study(source: Path, settings: list[str] | None, positive: str | None = None) -> "Study":
+def cohort_study(source: Path, settings: list[str] | None, **named: str | None) -> "Study":
     """For a command that reads a cohort and needs no task."""
-    return study_from({"source": source, "settings": settings, "task": "unused", "positive": positive})
+    return study_from({"source": source, "settings": settings, "task": "unused", **named})
 
 
 def sandbox_settings(kind: str | None) -> "SandboxSettings":

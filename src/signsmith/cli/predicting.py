@@ -1,7 +1,8 @@
 """`predict` and `evaluate`."""
 
+import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,6 +10,9 @@ from signsmith.cli import options
 from signsmith.cli.output import UNGROUNDED, answer, progress
 from signsmith.spreadsheet import to_csv
 from signsmith.storage import write_atomically
+
+if TYPE_CHECKING:
+    from signsmith.runs.models.prediction import Prediction
 
 ModelPath = Annotated[Path, typer.Argument(help="A model file, or a run's folder.")]
 
@@ -20,7 +24,7 @@ def predict(
     sandbox: options.SandboxKind = None,
     as_json: options.Json = False,
 ) -> None:
-    """Probabilities, with the concepts and signs behind them, as CSV or JSON."""
+    """Probabilities, with the concepts and signs behind them, as CSV or JSON; in words on a terminal."""
     from signsmith.runs.models import prediction
     from signsmith.runs.models.loading import load_model
 
@@ -55,13 +59,30 @@ def predict(
         progress(UNGROUNDED)
     about = manifest.model_dump(include={"kind", "task", "classes", "ungrounded", "author", "uses_language_model"})
     thresholds = dict(zip(manifest.classes, loaded.thresholds.round(4).tolist(), strict=True))
-    lines = [f"Wrote {len(predictions):,} predictions to {out}."] if out else [table.rstrip("\n")]
+    if out:
+        lines = [f"Wrote {len(predictions):,} predictions to {out}."]
+    elif sys.stdout.isatty():
+        lines = [*(_in_words(each, thresholds) for each in predictions), "For every value, use --out FILE or --json."]
+    else:
+        lines = [table.rstrip("\n")]
     answer({**about, "thresholds": thresholds, "predictions": predictions}, as_json, lines)
+
+
+def _in_words(each: "Prediction", thresholds: dict[str, float]) -> str:
+    doubts = ["too close to call"] * each.unsure + ["unlike the training images"] * each.unfamiliar
+    call = "nothing could be measured" if thresholds else ", ".join(each.concepts) or "no concept"
+    if name := each.prediction:
+        is_likeliest = each.probabilities[name] == max(each.probabilities.values())
+        rarity = "" if is_likeliest else f", against {thresholds[name]:.0%} in training"
+        call = f"{name} ({each.probabilities[name]:.0%}{rarity})"
+    reasons = f"\n  by {', '.join(reason.sign for reason in each.reasons)}" if each.reasons else ""
+    return f"{each.image}: {'; '.join([call, *doubts])}{reasons}"
 
 
 def evaluate(
     model: ModelPath,
     source: options.Source,
+    label_column: options.LabelColumn = None,
     sandbox: options.SandboxKind = None,
     settings: options.Settings = None,
     as_json: options.Json = False,
@@ -70,7 +91,10 @@ def evaluate(
     from signsmith.runs.models import evaluation
 
     result = evaluation.evaluate(
-        model, options.cohort_study(source, settings).cohort, options.sandbox_settings(sandbox), progress
+        model,
+        options.cohort_study(source, settings, label_column=label_column).cohort,
+        options.sandbox_settings(sandbox),
+        progress,
     )
     lines = [UNGROUNDED] * result.ungrounded + [f"Note: {note}" for note in result.notes]
     lines += [

@@ -22,13 +22,15 @@ def init(
     out: Annotated[Path, typer.Option(help="The study to write.")] = Path("study.toml"),
     literature: options.Literature = None,
     positive: options.Positive = None,
+    label_column: options.LabelColumn = None,
     settings: options.Settings = None,
     as_json: options.Json = False,
 ) -> None:
     """Write a study for a cohort."""
     from signsmith.runs import checking
 
-    found = checking.init(options.cohort_study(cohort, settings, positive).cohort, out, task, literature, progress)
+    study = options.cohort_study(cohort, settings, positive=positive, label_column=label_column)
+    found = checking.init(study.cohort, out, task, literature, progress)
     advice = "" if task else " Make its task say what kind of images these are."
     lines = [*_lines(found), f"Wrote {out}.{advice} Then: signsmith run {out}"]
     answer({"study": out.absolute(), **found.model_dump()}, as_json, lines)
@@ -37,13 +39,14 @@ def init(
 def check(
     source: options.Source,
     positive: options.Positive = None,
+    label_column: options.LabelColumn = None,
     settings: options.Settings = None,
     as_json: options.Json = False,
 ) -> None:
     """Show a cohort's counts, duplicates, leaks and confounds."""
     from signsmith.runs import checking
 
-    study = options.cohort_study(source, settings, positive)
+    study = options.cohort_study(source, settings, positive=positive, label_column=label_column)
     found = checking.check(study.cohort, study.seed, progress)
     answer(found, as_json, _lines(found))
 
@@ -64,7 +67,9 @@ def doctor(as_json: options.Json = False) -> None:
 
 def _lines(found: "Check") -> Iterator[str]:
     def counts(by_class: dict[str, int]) -> str:
-        return ", ".join(f"{name} {count:,}" for name, count in by_class.items())
+        return ", ".join(
+            f"{count:,} of class {name}" if name.isdigit() else f"{name} {count:,}" for name, count in by_class.items()
+        )
 
     yield (
         f"{found.images:,} images"

@@ -28,11 +28,17 @@ def run(
     literature: options.Literature = None,
     offline: options.Offline = False,
     ungrounded: options.Ungrounded = False,
-    program: Annotated[Path | None, typer.Option(help="Your own extract(image) -> dict, in place of a search.")] = None,
+    program: Annotated[
+        Path | None, typer.Option(help="Your own @tk.sign functions or extract(image) -> dict, in place of a search.")
+    ] = None,
+    verify_citations: Annotated[
+        bool, typer.Option("--verify-citations", help="Put your program's signs through the evidence gate.")
+    ] = False,
     sandbox: options.SandboxKind = None,
     ray: options.Ray = None,
     recipe: Annotated[str | None, typer.Option(help="default, or paper for ScaFE as published.")] = None,
     positive: options.Positive = None,
+    label_column: options.LabelColumn = None,
     rounds: Annotated[int | None, typer.Option(help="Rounds of the search; 3 by default.")] = None,
     programs: Annotated[int | None, typer.Option(help="Programs in each round; 4 by default.")] = None,
     seed: options.Seed = None,
@@ -106,6 +112,7 @@ def _lines(result: "RunResult") -> Iterator[str]:
     yield from (f"Note: {note}" for note in result.notes)
     if result.scores and result.interval:
         low, high = result.interval
+        yield f"Classes: {', '.join(result.classes)}"
         yield f"Held-out balanced accuracy: {result.balanced_accuracy:.1%} (95% interval {low:.1%} to {high:.1%})"
         yield from (f"  {part.name}: {part.metrics['balanced_accuracy'].value:.1%}" for part in result.scores.parts)
     if result.model:

@@ -29,6 +29,7 @@ def stack(
     sandbox: options.SandboxKind = None,
     ray: options.Ray = None,
     positive: options.Positive = None,
+    label_column: options.LabelColumn = None,
     seed: options.Seed = None,
     settings: options.Settings = None,
     yes: options.Yes = False,

@@ -25,6 +25,7 @@ class Cohort:
     subgroups: dict[str, np.ndarray] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # aggregates that are safe to share
     private_notes: list[str] = field(default_factory=list)  # may name files
+    yes_no_columns: list[str] = field(default_factory=list)  # of its table: unused, and could have been the labels
     patient_count: int = 0
     patients: list[str] = field(default_factory=list)  # ids, "" where unknown; private
     duplicates: list[np.ndarray] = field(default_factory=list)  # each holds the rows that show one picture

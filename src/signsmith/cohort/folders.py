@@ -1,5 +1,6 @@
 """A cohort kept as class folders, under site or train/test folders if it has them."""
 
+from collections import Counter
 from pathlib import Path
 
 from signsmith.cohort.images import files_under, is_image
@@ -40,9 +41,9 @@ def _roles(names: list[str]) -> tuple[list[str], list[str], list[str]]:
     """Labels, sites and split. Raises ValueError with the cause where the layout is not plain."""
     if not names:
         raise ValueError("it holds no images")
-    by_depth = {name.count("/"): name for name in names}
-    if len(by_depth) > 1:
-        raise ValueError(f"images lie at different depths, such as {first_few(list(by_depth.values()))}")
+    ((usual, _),) = Counter(name.count("/") for name in names).most_common(1)
+    if strays := [name for name in names if name.count("/") != usual]:
+        raise ValueError(f"images lie at different depths: unlike most, {first_few(strays)}")
     levels = [list(level) for level in zip(*(name.split("/")[:-1] for name in names), strict=True)]
     split = next((level for level in levels if all(map(split_name, set(level)))), [])
     levels = [level for level in levels if level is not split]

@@ -25,6 +25,7 @@ class Listing:
     split: list[str] = field(default_factory=list)
     subgroups: dict[str, list[str]] = field(default_factory=dict)
     columns: str = ""  # which of a table's were read, in a sentence
+    yes_no_columns: list[str] = field(default_factory=list)  # unused, and could have been the labels
     notes: list[str] = field(default_factory=list)
     private_notes: list[str] = field(default_factory=list)
 

@@ -47,7 +47,9 @@ def list_cohort(settings: CohortSettings) -> Listing:
 
 
 def read_listed(listing: Listing, settings: CohortSettings, progress: Progress, known: Cache | None = None) -> Cohort:
-    advice = "Mend or remove them, set `images` to the folder that holds them, or set skip_unreadable = true."
+    advice = "Mend or remove them, or pass --set cohort.skip_unreadable=true."
+    if settings.path.suffix.lower() in TABLE_SUFFIXES:
+        advice += " If they lie elsewhere, pass --set cohort.images=FOLDER."
     return _assemble(
         listing, settings.positive, progress, None if settings.skip_unreadable else advice, known or Cache()
     )
@@ -171,6 +173,7 @@ def _assemble(listing: Listing, positive: str | None, progress: Progress, advice
         },
         notes=listing.notes,
         private_notes=listing.private_notes,
+        yes_no_columns=listing.yes_no_columns,
         patient_count=len(first_row),
         patients=patients,
         duplicates=duplicates,

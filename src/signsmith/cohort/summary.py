@@ -10,7 +10,7 @@ from signsmith.cohort.words import first_few, spelling_key
 from signsmith.storage import Record
 
 _CONFOUNDED = 0.2  # of the way from chance to a perfect score
-_FEW_IMAGES = 30
+FEW_IMAGES = 30
 _IMBALANCE = 10
 _LOW_RESOLUTION = 64
 _BODY_SITES = frozenset({"back", "face", "chest", "trunk", "torso", "arm", "leg", "scalp", "abdomen", "hand", "foot"})
@@ -98,7 +98,7 @@ def _about_patients(cohort: Cohort) -> list[str]:
             "There are no patient ids. If a patient has several images, they can fall on both sides of a split "
             "and make the score too high. Use a table with a patient column."
         )
-    if (largest := max(Counter(cohort.groups.tolist()).values())) > max(len(cohort) / 5, _FEW_IMAGES):
+    if (largest := max(Counter(cohort.groups.tolist()).values())) > max(len(cohort) / 5, FEW_IMAGES):
         warnings.append(f"One patient or set of duplicates holds {largest} images. Look for a placeholder patient id.")
     return warnings
 
@@ -106,15 +106,18 @@ def _about_patients(cohort: Cohort) -> list[str]:
 def _about_classes(cohort: Cohort, summary: CohortSummary) -> list[str]:
     warnings = []
     if summary.conflicting_sets:
-        warnings.append(f"Labels conflict in {summary.conflicting_sets} of the sets of duplicates. Check those labels.")
+        warnings.append(
+            f"Labels conflict in {summary.conflicting_sets} of the sets of duplicates, which `signsmith check` lists. "
+            "Check those labels, unless the images only share a layout, which does no harm."
+        )
     for fact, score in (("site", summary.site_predicts_class), ("image size", summary.size_predicts_class)):
         if score is not None and score - summary.chance >= _CONFOUNDED * (1 - summary.chance):
             warnings.append(
                 f"The {fact} alone predicts the class with {score:.0%} balanced accuracy (chance is "
                 f"{summary.chance:.0%}). A model may learn the camera or the clinic instead of the disease."
             )
-    if small := [f"{name} ({count})" for name, count in summary.classes.items() if count < _FEW_IMAGES]:
-        warnings.append(f"Scores will be uncertain for classes with under {_FEW_IMAGES} images: {first_few(small)}.")
+    if small := [f"{name} ({count})" for name, count in summary.classes.items() if count < FEW_IMAGES]:
+        warnings.append(f"Scores will be uncertain for classes with under {FEW_IMAGES} images: {first_few(small)}.")
     if (ratio := max(summary.classes.values()) // min(summary.classes.values())) >= _IMBALANCE:
         warnings.append(f"The largest class is {ratio} times the smallest. Judge by balanced accuracy, not accuracy.")
     if tiny := sum(max(shape[:2]) < _LOW_RESOLUTION for shape in cohort.pixels.shapes):

@@ -20,6 +20,7 @@ USUAL_NAMES = {
     "patient": "patient patientid subject subjectid participant participantid mrn caseid case lesionid lesion",
     "split": "split partition subset set datasplit dataset",
 }
+_YES_AND_NO = ({"0", "1"}, {"no", "yes"}, {"false", "true"}, {"absent", "present"})
 _ISIC_2017_COLUMNS = {"melanoma", "seborrheickeratosis"}  # a row with neither is a nevus
 
 
@@ -49,6 +50,10 @@ def list_table(settings: CohortSettings) -> Listing:
     listing.subgroups = {name: table.cells(column) for name, column in subgroups.items()}
     used = [f"{role} from {sheet.header[column]!r}" for role, column in columns.items() if column is not None]
     listing.columns = f"Read {', '.join(used)}{'' if columns['label'] is not None else ', label from 0/1 columns'}."
+    if columns["label"] is not None:
+        listing.yes_no_columns = table.yes_no_columns(besides={*columns.values(), *subgroups.values()})
+    if listing.yes_no_columns and settings.label_column is None:
+        listing.columns += f" The setting cohort.label_column could name {first_few(listing.yes_no_columns, 20)}."
     return listing
 
 
@@ -136,6 +141,11 @@ class _Table:
             patient or (lesion and (owners[lesion] or f"lesion {lesion}"))
             for patient, lesion in zip(patients, lesions, strict=True)
         ]
+
+    def yes_no_columns(self, besides: set[int | None]) -> list[str]:
+        unused = (column for column, key in enumerate(self.keys) if key and column not in besides)
+        spelled = {column: {tidy(cell).casefold() for cell in set(self.cells(column)) if cell} for column in unused}
+        return [self.sheet.header[column] for column, values in spelled.items() if values in _YES_AND_NO]
 
     def one_hot_labels(self, besides: set[int | None]) -> list[str]:
         """ISIC's ground truth: every other column is a class, and holds 0 or 1."""

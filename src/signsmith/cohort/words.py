@@ -75,3 +75,8 @@ def first_few(items: Sequence[object], limit: int = 5, between: str = ", ") -> s
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def words_of(text: str) -> list[str]:
+    """Those of three letters or more, in lower case and without a plural's s."""
+    return [word.removesuffix("s") for word in re.findall(r"[^\W\d_]{3,}", text.casefold())]

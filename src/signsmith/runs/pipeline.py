@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from signsmith.boundary.ledger import FILE_NAME as LEDGER
 from signsmith.boundary.ledger import Ledger
 from signsmith.classifiers.held_out import Part, score
 from signsmith.cohort.cohort import Cohort
@@ -14,7 +15,9 @@ from signsmith.cohort.decoding import known_files
 from signsmith.cohort.loading import load_cohort
 from signsmith.cohort.splits import Fold, FoldPlan, plan_folds
 from signsmith.cohort.summary import summarise
+from signsmith.cohort.words import first_few, words_of
 from signsmith.cores import meanwhile, working_in_threads
+from signsmith.errors import InputError
 from signsmith.progress import Progress, silent
 from signsmith.runs.cluster import open_sandbox
 from signsmith.runs.folder import FINAL, PRIVATE, open_run
@@ -27,14 +30,17 @@ from signsmith.runs.report.gallery import write_gallery
 from signsmith.runs.report.pages import write_report
 from signsmith.runs.seal import score_once, write_predictions
 from signsmith.runs.search.lab import Lab
-from signsmith.runs.search.searching import Searches, read_ahead
+from signsmith.runs.search.searching import Searches, read_ahead, require_evidence
 from signsmith.runs.study import Study
 
 
 def run(study: Study, out: Path | str, progress: Progress = silent, stop: threading.Event | None = None) -> RunResult:
     """Run `study` in the folder `out`, or resume it there. Setting `stop` ends it with RunFailure, resumably."""
+    require_evidence(study)
     with meanwhile(partial(read_ahead, study)):
         out, cohort = Path(out).absolute(), load_cohort(study.cohort, progress, known_files())
+    if study.cohort.label_column is None and not (out / LEDGER).exists():
+        _require_the_tasks_labels(study.task, cohort)
     plan = plan_folds(cohort, study.seed)
     with (
         open_sandbox(study, frozen_toolkit(out)) as sandbox,
@@ -61,6 +67,18 @@ def held_out_parts(ledger: Ledger, lab: Lab, plan: FoldPlan, models: Mapping[str
     }
 
 
+def _require_the_tasks_labels(task: str, cohort: Cohort) -> None:
+    """The usual label column may not be the one that is meant, and a run on it would spend an opening."""
+    asked = set(words_of(task))
+    if not any(asked & set(words_of(name)) for name in cohort.classes):
+        for column in cohort.yes_no_columns:
+            if asked & set(words_of(column)[-1:]):
+                raise InputError(
+                    f"The task names the column {column!r} and none of the classes ({first_few(cohort.classes)}). "
+                    "Say which column holds the labels with --label-column."
+                )
+
+
 def _search_test_report(
     study: Study, lab: Lab, plan: FoldPlan, ledger: Ledger, progress: Progress, stop: threading.Event | None
 ) -> None:
@@ -68,8 +86,11 @@ def _search_test_report(
     searches = Searches(study, lab, ledger, development_rows(cohort, plan), progress, stop)
     if searches.library:
         write_private_notes(ledger, cohort.private_notes + searches.library.private_notes)
+    for warning in searches.warnings:
+        progress(warning)
     models = searches.develop()
-    ledger.append("sealed", {"notes": searches.library.notes if searches.library else []}, key="run")
+    notes = searches.warnings + (searches.library.notes if searches.library else [])
+    ledger.append("sealed", {"notes": notes}, key="run")
     parts = held_out_parts(ledger, lab, plan, models)
     with working_in_threads(), meanwhile(partial(write_gallery, ledger.folder, lab, models.get(FINAL))):
         if parts:

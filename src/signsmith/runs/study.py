@@ -77,7 +77,7 @@ class Study(Record):
 
     @property
     def ungrounded(self) -> bool:
-        return self.evidence.ungrounded or self.program is not None
+        return self.evidence.ungrounded or (self.program is not None and not self.evidence.verify_citations)
 
     @property
     def uses_language_model(self) -> bool:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from signsmith.programs.checks import syntax_tree
 from signsmith.programs.contract import Sign
+from signsmith.programs.directions import matching_classes
 from signsmith.programs.parsing import parse_program
 
 
@@ -43,8 +44,30 @@ def chapters() -> list[Chapter]:
     return [Chapter(file.stem, file.read_text(encoding="utf-8")) for file in sorted(files, key=lambda file: file.name)]
 
 
-def chapters_for(task: str, classes: Sequence[str]) -> list[Chapter]:
-    """Those that suit the task, then the general ones; every chapter where none is made for it."""
+def chapters_for(task: str, classes: Sequence[str], grounded: bool = False) -> list[Chapter]:
+    """Those that suit the task, then the general ones.
+
+    Where none suits it, an ungrounded run tries them all. A grounded one does not: a quote that happens to share a word
+    with a sign of some other disease is no evidence for it.
+    """
+    if (suited := _suited(task, classes)) or grounded:
+        return suited + [chapter for chapter in chapters() if not chapter.topics]
+    return chapters()
+
+
+def misfit(task: str, classes: Sequence[str]) -> list[str]:
+    """A warning, unless some sign was written for a finding that the task or a class names."""
+    expected = {
+        side for each in _suited(task, classes) for sign in each.signs for side in (sign.higher_in, sign.lower_in)
+    }
+    if any(matching_classes(side, [task, *classes]) for side in expected):
+        return []
+    return [
+        "The catalogue has no sign that was written for what this task tells apart, so its signs may miss it or read "
+        "something else. Have a language model write signs with --author, or write your own and give --program."
+    ]
+
+
+def _suited(task: str, classes: Sequence[str]) -> list[Chapter]:
     description = " ".join([task, *classes]).replace("_", " ")
-    suited = [chapter for chapter in chapters() if chapter.suits(description)]
-    return suited + [chapter for chapter in chapters() if not chapter.topics] if suited else chapters()
+    return [chapter for chapter in chapters() if chapter.suits(description)]

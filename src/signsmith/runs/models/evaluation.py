@@ -7,7 +7,8 @@ import numpy as np
 from signsmith.classifiers.held_out import Part, Scores, score
 from signsmith.cohort.loading import load_cohort
 from signsmith.cohort.settings import CohortSettings
-from signsmith.cohort.words import first_few, spelling_key
+from signsmith.cohort.summary import FEW_IMAGES
+from signsmith.cohort.words import counted, first_few, spelling_key
 from signsmith.errors import InputError
 from signsmith.progress import Progress, silent
 from signsmith.runs import registry
@@ -70,6 +71,10 @@ def evaluate(
         )
     if len(data.classes) < len(manifest.classes):
         notes.append("The cohort lacks some of the model's classes, so the scores cover the others only.")
+    if (fewest := int(np.bincount(data.labels).min())) < FEW_IMAGES:
+        notes.append(
+            f"The smallest class has {counted(fewest, 'image')}: too few to trust the scores or their intervals."
+        )
     if blank := int(outputs.unreadable.sum()):
         notes.append(f"No sign could be measured on {blank:,} images. They are scored as if every sign were typical.")
     return Evaluation(

@@ -41,12 +41,21 @@ class Prediction(Record):
 def pixels_of(image: Image) -> np.ndarray:
     if isinstance(image, np.ndarray):
         return image_from_array(image)
+    if not isinstance(image, Path | str | bytes):
+        raise InputError(f"An image is a path, a file's bytes or a NumPy array, not a {type(image).__name__}.")
     try:
         return read_image(image if isinstance(image, bytes) else Path(image))
     except InputError as error:
         raise InputError(
             str(error) if isinstance(image, bytes) or str(image) in str(error) else f"{image}: {error}"
         ) from None
+
+
+def _require_several(images: Sequence[Image]) -> None:
+    """Or a path would be taken letter by letter, and an array row by row."""
+    shape = getattr(images, "shape", ())
+    if isinstance(images, Path | str | bytes) or len(shape) == 2 or shape[2:] in ((1,), (3,), (4,)):
+        raise InputError("That is one image. Give a list of them, as in predict([image]).")
 
 
 class Predictor:
@@ -71,11 +80,13 @@ class Predictor:
 
     def measure(self, images: Sequence[Image]) -> np.ndarray:
         """The values of its signs, one row an image."""
+        _require_several(images)
         signs = self.model.sign_model
         return signs.measure(self.sandbox, images, pixels_of) if signs else np.zeros((len(images), 0), np.float32)
 
     def predict(self, images: Sequence[Image]) -> list[Prediction]:
         """One for each image: a path, a file's bytes, or an array."""
+        _require_several(images)
         if not len(images):
             return []
         outputs = self.model.examine(self.sandbox, images, pixels_of)
@@ -125,10 +136,10 @@ def _reasons(signs: Model, row: np.ndarray, call: int) -> list[Reason]:
 
 
 def predict(
-    model: FrozenModel | Path | str, paths: Iterable[Path | str], sandbox: SandboxSettings | None = None
+    model: FrozenModel | Path | str, paths: Iterable[Path | str] | Path | str, sandbox: SandboxSettings | None = None
 ) -> list[Prediction]:
     """For image files, and the images in folders."""
-    if not (images := find_images(map(Path, paths))):
+    if not (images := find_images(map(Path, [paths] if isinstance(paths, Path | str) else paths))):
         raise InputError("No image was found among the paths given.")
     with Predictor(model, sandbox) as predictor:
         return predictor.predict(images)

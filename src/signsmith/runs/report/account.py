@@ -1,7 +1,7 @@
 """What a run did, read from its ledger and models alone: nothing here needs `private/`."""
 
 import functools
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,6 +9,7 @@ from signsmith.boundary.ledger import Entry, read_entries
 from signsmith.boundary.signature import anchor_path
 from signsmith.classifiers.held_out import Scores
 from signsmith.cohort.summary import CohortSummary
+from signsmith.cohort.words import first_few
 from signsmith.runs.folder import FINAL, PRIVATE, model_path, require_run
 from signsmith.runs.models.loading import load_signs
 from signsmith.runs.models.signs import Model
@@ -74,10 +75,12 @@ class JobResult(Record):
 
 class RunResult(JobResult):
     status: Literal["finished", "no_model"]
+    classes: list[str]
     balanced_accuracy: float | None  # held out, the mean over sites or folds
     interval: tuple[float, float] | None
     scores: Scores | None
     signs: list[SignSummary]
+    left_out: dict[str, str]  # why each other sign of the final search is not in the model
     rounds: list[RoundSummary]
     model_card: Path
 
@@ -126,6 +129,10 @@ class Account:
         ]
         return sorted(found, key=lambda program: _search_order(program["search"]))
 
+    @property
+    def left_out(self) -> dict[str, str]:
+        return dict(self.frozen.get(FINAL, {}).get("left_out", {}))
+
     def rounds(self) -> list[RoundSummary]:
         replies = (entry.key.split("-") for entry in self.of_kind("reply") if entry.key.endswith("-programs"))
         requests = Counter(int(words[-2]) for words in replies)
@@ -167,7 +174,12 @@ class Account:
 
     def notes(self) -> list[str]:
         """What a reader should know before trusting the score."""
-        notes = [*self.cohort.warnings, *self.cohort.notes, *self.latest("sealed").get("notes", [])]
+        notes = [*self._doubts(), *self.latest("sealed").get("notes", []), *self.cohort.warnings, *self.cohort.notes]
+        if self.identity.get("program"):
+            by_reason = defaultdict(list)
+            for name, reason in self.left_out.items():
+                by_reason[reason].append(name)
+            notes += [f"Left out of your program: {first_few(names)}. {reason}" for reason, names in by_reason.items()]
         ended, frozen = self.of_kind("search_ended"), self.frozen
         for reason, count in sorted(Counter(entry.data["early"] for entry in ended if entry.data["early"]).items()):
             notes.append(f"{reason} {count} of {len(ended)} searches ended early, with the best that they had.")
@@ -185,6 +197,22 @@ class Account:
                 "If settings were chosen between openings, the score is optimistic."
             )
         return notes
+
+    def _doubts(self) -> list[str]:
+        """Whether the held-out score shows anything."""
+        cohort, score = self.cohort, self.latest("scores").get("overall", {}).get("balanced_accuracy")
+        if not score:
+            return []
+        if score["low"] <= cohort.chance:
+            return [
+                f"The score is not clearly better than guessing, which gives {cohort.chance:.0%}. Do not use the model."
+            ]
+        shortcuts = {"site": cohort.site_predicts_class or 0, "image size": cohort.size_predicts_class}
+        return [
+            f"The score is not clearly better than the {alone:.0%} that the {fact} alone gives."
+            for fact, alone in shortcuts.items()
+            if score["low"] <= alone
+        ]
 
     def job_facts(self) -> dict[str, Any]:
         """The fields of `JobResult`."""
@@ -207,6 +235,7 @@ class Account:
         retained = self.model.manifest.signs if self.model else ()
         return RunResult(
             status="finished" if self.model else "no_model",
+            classes=self.identity["classes"],
             **self.job_facts(),
             balanced_accuracy=headline.value if headline else None,
             interval=(headline.low, headline.high) if headline else None,
@@ -222,6 +251,7 @@ class Account:
                 )
                 for each in sorted(retained, key=lambda each: -each.importance)
             ],
+            left_out=self.left_out,
             rounds=self.rounds(),
             model_card=self.folder / MODEL_CARD,
         )

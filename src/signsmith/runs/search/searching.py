@@ -19,18 +19,19 @@ from signsmith.cache import Cache
 from signsmith.errors import EvidenceLacking
 from signsmith.evidence.library import Library
 from signsmith.evidence.support.judge import Judge
-from signsmith.programs.catalogue import chapters_for
+from signsmith.programs.catalogue import chapters_for, misfit
 from signsmith.programs.checks import MAX_PROGRAM_CHARACTERS
 from signsmith.programs.contract import Sign
 from signsmith.programs.parsing import parse_program
 from signsmith.progress import Progress
 from signsmith.runs import registry
-from signsmith.runs.folder import PRIVATE, model_path
+from signsmith.runs.folder import FINAL, PRIVATE, model_path
 from signsmith.runs.models.loading import load_signs
 from signsmith.runs.models.signs import Model
 from signsmith.runs.search.development import Development
 from signsmith.runs.search.freezing import build_model, working_candidates
 from signsmith.runs.search.lab import Lab
+from signsmith.runs.search.leaving_out import left_out
 from signsmith.runs.search.side_by_side import SideBySide
 from signsmith.runs.search.workbench import Workbench
 from signsmith.runs.study import Study
@@ -52,15 +53,19 @@ def brief_for(study: Study, classes: tuple[str, ...], search: str) -> Brief:
     )
 
 
+def require_evidence(study: Study) -> None:
+    if study.network.offline and study.evidence.literature is None and not study.ungrounded:
+        raise EvidenceLacking(
+            "An offline run needs evidence on this machine: give --literature DIR, or pass --ungrounded."
+        )
+
+
 def open_library(
     study: Study, gateway: Gateway, classes: tuple[str, ...], judge: Judge | None = None, cache: Cache | None = None
 ) -> Library | None:
     if study.ungrounded:
         return None
-    if study.network.offline and study.evidence.literature is None:
-        raise EvidenceLacking(
-            "An offline run needs evidence on this machine: give --literature DIR, or pass --ungrounded."
-        )
+    require_evidence(study)
     return Library(
         study.evidence, gateway, task=study.task, classes=classes, judge=judge, remember=cache.one if cache else None
     )
@@ -70,7 +75,7 @@ def read_ahead(study: Study) -> None:
     """What a search starts with that needs no image and holds the GIL, for the time in which images are decoded."""
     importlib.import_module("langgraph.graph")
     if not (study.program or study.uses_language_model):
-        for chapter in chapters_for(study.task, ()):
+        for chapter in chapters_for(study.task, (), grounded=True):
             parse_program(chapter.source)
 
 
@@ -94,6 +99,14 @@ class Searches(SideBySide):
             if study.program
             else CatalogueAuthor(self.library)
         )
+
+    @property
+    def warnings(self) -> list[str]:
+        """What is known to be amiss before any search begins."""
+        study = self._study
+        if isinstance(self._keyless, OwnProgram):
+            return self._keyless.warnings if study.ungrounded and not study.evidence.ungrounded else []
+        return [] if study.uses_language_model else misfit(study.task, self._lab.cohort.classes)
 
     def develop(self) -> dict[str, Model]:
         """The frozen models, by search. One that found no usable sign has none."""
@@ -122,9 +135,9 @@ class Searches(SideBySide):
         if model := build_model(study, data, working_candidates(ledger.folder, ledger.entries, name)):
             model.save(path)
             registry.count("development", model.fingerprint, (self._lab.cohort.digests[row] for row in data.rows))
-            ledger.append(
-                "frozen", {"fingerprint": model.fingerprint, "signs": len(model.signs)}, key=name, files=[path]
-            )
+            facts = {"fingerprint": model.fingerprint, "signs": len(model.signs)}
+            dropped = {"left_out": left_out(ledger, name, model, study.method.pool)} if name == FINAL else {}
+            ledger.append("frozen", facts | dropped, key=name, files=[path])
             self._progress(f"{name}: frozen with {len(model.signs)} signs")
         return model
 
