@@ -26,7 +26,7 @@ def with_column(study, folder, name, values):
 def test_signs_of_other_diseases_are_not_grounded_on_a_chance_word(small_study, tmp_path):
     (tmp_path / "literature").mkdir()
     (tmp_path / "literature/note.md").write_text(
-        "# Hard exudates in the fundus\n\nIn the fundus, hard exudates are small yellow deposits with sharp borders.\n\n"
+        "# Hard exudates\n\nIn the fundus, hard exudates are small yellow deposits with sharp borders.\n\n"
         "The normal fundus has a uniform orange-red colour, and its vessels are dark red branching lines.\n"
     )
     study = with_column(small_study, tmp_path, "exudates", np.random.default_rng(0).choice(["no", "yes"], 72))
