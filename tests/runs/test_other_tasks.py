@@ -79,8 +79,9 @@ def test_each_sign_that_is_left_out_is_named_with_its_reason(small_study, tmp_pa
     )
     (tmp_path / "own.py").write_text(program(AREA, SPREAD, *faulty))
     result = signsmith.run(small_study.changed({"program": tmp_path / "own.py"}), tmp_path / "run")
-    assert list(result.left_out) == ["typo", "flat", "twice"]
-    for name, cause in zip(result.left_out, ("NameError: name", "same value", "repeats"), strict=True):
+    causes = {"typo": "NameError: name", "flat": "same value", "twice": "repeats"}
+    assert result.left_out.keys() == causes.keys()
+    for name, cause in causes.items():
         assert any(name in note and cause in note for note in result.notes) and cause in result.report.read_text()
 
 
