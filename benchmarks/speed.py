@@ -3,7 +3,7 @@
     python benchmarks/speed.py ../shared [--only runs predictions ...]
 
 Each file in timings/ is a section. It needs Linux, the dev and torch extras, and an idle machine; Docker is timed too
-where an engine answers. No run here counts as an opening of the cohorts: each has a scratch SIGNSMITH_HOME.
+where an engine answers. Its runs use a scratch SIGNSMITH_HOME, and it prints no held-out score.
 """
 
 import argparse

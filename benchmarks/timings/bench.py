@@ -33,7 +33,7 @@ GAUGE_SECONDS = 1  # reading a process's memory takes milliseconds from it
 class Timed:
     answer: dict
     seconds: float
-    peak_mb: int
+    peak_mb: int | None  # None where it ended too soon to tell
 
 
 @dataclass
@@ -125,7 +125,7 @@ class Bench:
             answer = json.load(output)
         if answer.get("error"):
             raise RuntimeError(f"signsmith {arguments[0]} failed: {answer['error']}")
-        return Timed(answer, seconds, peak)
+        return Timed(answer, seconds, peak if seconds > 3 * GAUGE_SECONDS else None)
 
     def seconds(self, work, repeats=1):
         times = []

@@ -10,25 +10,39 @@ from pathlib import Path
 import signsmith
 
 
+REPEATS = 3
+
+
+def median(runs):
+    return sorted(runs, key=lambda timed: timed.seconds)[len(runs) // 2]
+
+
 def timings(bench) -> None:
     plain, size = bench.plain_run_seconds, "melanoma, 600 images"
 
-    def run(feature, *more):
-        timed = bench.command("run", *bench.melanoma, "--out", bench.folder(), *more)
-        bench.record(feature, "CLI", size, timed.seconds, timed.peak_mb, bench.faster(plain, timed.seconds))
-        return timed
+    def run(kind):
+        return bench.command("run", *bench.melanoma, "--out", bench.folder(), "--sandbox", kind)
+
+    def record(feature, runs, more=""):
+        ratio = bench.faster(plain, median(runs).seconds) + more
+        bench.record(feature, "CLI", size, median(runs).seconds, median(runs).peak_mb, ratio)
 
     for kind in bench.sandboxes:
-        bench.forget()
-        cold = run(f"run, cold cache, {kind} sandbox", "--sandbox", kind)
-        warm = run(f"run, warm cache, {kind} sandbox", "--sandbox", kind)
-        bench.rows[-1][-1] += f"; {cold.seconds / warm.seconds:.1f}× cold"
-        if warm.answer["fingerprint"] != cold.answer["fingerprint"]:
-            raise RuntimeError("The warm cache gave another model.")
-    bench.forget()
-    with bench.one_core():
-        alone = run("run, cold cache, one core", "--sandbox", "kernel")
-    bench.rows[-1][-1] = f"two cores are {alone.seconds / cold.seconds:.2f}× one"
+        colds, warms, alone = [], [], []
+        for _ in range(REPEATS):  # in turns, since a virtual machine's speed drifts
+            bench.forget()
+            colds.append(run(kind))
+            warms.append(run(kind))
+            if kind == "kernel":
+                bench.forget()
+                with bench.one_core():
+                    alone.append(run(kind))
+        if len({each.answer["fingerprint"] for each in colds + warms + alone}) > 1:
+            raise RuntimeError("The cache or the number of cores changed the model.")
+        cold = median(colds)
+        record(f"run, cold cache, {kind} sandbox", colds)
+        record(f"run, warm cache, {kind} sandbox", warms, f"; {cold.seconds / median(warms).seconds:.1f}× cold")
+    record("run, cold cache, one core", alone, f"; two cores are {median(alone).seconds / cold.seconds:.2f}× one")
 
     table, task, corpus = bench.melanoma[0:5:2]
     settings = {"task": task, "evidence.literature": corpus, "network.offline": True, "sandbox.kind": "kernel"}

@@ -133,3 +133,13 @@ def test_a_tree_is_the_one_that_scikit_learns_estimator_grows(seed, features, cl
     theirs = estimator.fit(x, labels, sample_weight=drawn).tree_
     for name in ("children_left", "feature", "threshold", "value", "weighted_n_node_samples"):
         assert np.array_equal(getattr(ours, name), getattr(theirs, name))
+
+
+@pytest.mark.parametrize("cores", [2, 3, 7])
+def test_a_forest_is_the_same_on_any_number_of_cores(cores, monkeypatch):
+    random = np.random.default_rng(0)
+    x, labels = random.normal(size=(60, 9)), random.integers(0, 3, 60)
+    monkeypatch.setattr("signsmith.classifiers.growing.usable_cores", lambda: 1)
+    alone = fit_forest(x, labels, 400, 5)
+    monkeypatch.setattr("signsmith.classifiers.growing.usable_cores", lambda: cores)
+    assert np.array_equal(fit_forest(x, labels, 400, 5).threshold, alone.threshold)

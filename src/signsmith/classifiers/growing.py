@@ -4,10 +4,16 @@ Its estimator checks the same data again for every tree, which takes longer than
 builder is not public, so pyproject.toml bounds the version, and a test compares the trees with the estimator's.
 """
 
+import copy
 import math
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
+
+from signsmith.cores import usable_cores
+
+TREES_PER_EXTRA_THREAD = 50
 
 
 class Grower:
@@ -19,6 +25,18 @@ class Grower:
         self._classes = np.array([len(present)], np.intp)
         if not np.isfinite(self._x).all():
             raise ValueError("A tree takes only finite values.")
+
+    def trees(self, draws: np.ndarray, random: np.random.RandomState, *limits: int) -> list[Any]:
+        """Those that `tree` would grow one after another from `random`, on every core."""
+
+        def grow(places: np.ndarray) -> list[Any]:
+            own = copy.deepcopy(random)
+            own.randint(0, 2**31 - 1, places[0])  # a tree takes one number, which seeds it
+            return [self.tree(draws[place], own, *limits) for place in places]
+
+        shares = np.array_split(np.arange(len(draws)), min(usable_cores(), 1 + len(draws) // TREES_PER_EXTRA_THREAD))
+        with ThreadPoolExecutor(len(shares)) as threads:
+            return [tree for share in threads.map(grow, shares) for tree in share]
 
     def tree(self, drawn: np.ndarray, random: np.random.RandomState, max_depth: int, min_samples_leaf: int) -> Any:
         """`drawn` is how often each row counts."""

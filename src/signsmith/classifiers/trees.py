@@ -59,7 +59,7 @@ def fit_forest(x: np.ndarray, labels: np.ndarray, count: int, seed: int) -> Tree
     """The paper's forest: depth 8, leaves of 3, √features at each split, classes drawn equally often."""
     grower, random, chances = Grower(x, labels), np.random.RandomState(seed), 1 / np.bincount(labels)[labels]
     draws = random.multinomial(len(x), chances / chances.sum(), count)
-    trees = [grower.tree(drawn, random, MAX_DEPTH, SMALLEST_LEAF) for drawn in draws]
+    trees = grower.trees(draws, random, MAX_DEPTH, SMALLEST_LEAF)
     sizes = [tree.node_count for tree in trees]
     roots = np.cumsum([0, *sizes[:-1]])
     children = np.concatenate([np.stack([tree.children_left, tree.children_right], 1) for tree in trees])

@@ -1,5 +1,6 @@
 """The one interface to generated code: a pool of warm sandboxes."""
 
+import itertools
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -173,14 +174,14 @@ class Sandbox:
         self, job: Job, items: Sequence[Item], load: Callable[[Item], np.ndarray], enter: Callable[[int, Answer], None]
     ) -> None:
         count, failed = min(self._size, 1 + len(items) // IMAGES_PER_EXTRA_WORKER), threading.Event()
+        rows = itertools.count()  # whichever worker is free takes the next
 
         def share(number: int) -> None:
             try:
                 worker = self._worker(number)
                 with worker.running(job, keep=job is self._kept):
-                    for row in range(number, len(items), count):
-                        if not failed.is_set():
-                            enter(row, self._ask(worker, job, load(items[row])))
+                    while not failed.is_set() and (row := next(rows)) < len(items):
+                        enter(row, self._ask(worker, job, load(items[row])))
             except BaseException:
                 failed.set()
                 raise

@@ -23,6 +23,7 @@ from signsmith.programs.catalogue import chapters_for, misfit
 from signsmith.programs.checks import MAX_PROGRAM_CHARACTERS
 from signsmith.programs.contract import Sign
 from signsmith.programs.parsing import parse_program
+from signsmith.programs.phantoms import known_answer_images
 from signsmith.progress import Progress
 from signsmith.runs import registry
 from signsmith.runs.folder import FINAL, PRIVATE, model_path
@@ -72,8 +73,9 @@ def open_library(
 
 
 def read_ahead(study: Study) -> None:
-    """What a search starts with that needs no image and holds the GIL, for the time in which images are decoded."""
+    """What a search starts with that needs no image, for the time in which images are decoded."""
     importlib.import_module("langgraph.graph")
+    known_answer_images(False)
     if not (study.program or study.uses_language_model):
         for chapter in chapters_for(study.task, (), grounded=True):
             parse_program(chapter.source)
