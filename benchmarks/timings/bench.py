@@ -1,6 +1,7 @@
 """What every timing shares: inputs, a clock, a gauge of memory, and the table of results."""
 
 import contextlib
+import csv
 import functools
 import json
 import os
@@ -163,7 +164,8 @@ class Bench:
 
 
 def paths_in(table):
-    return [table.parent / line.split(",")[0] for line in table.read_text(encoding="utf-8-sig").splitlines()[1:]]
+    with table.open(encoding="utf-8-sig") as file:
+        return [table.parent / row["image"] for row in csv.DictReader(file)]
 
 
 def _line(*arguments):

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import signsmith
 
-
 REPEATS = 3
 
 
