@@ -81,6 +81,14 @@ class Job:
         text = b"".join(path.read_bytes() for path in self.ledgers())
         return text.count(b"\n") - text.count(b'"kind":"run_resumed"') - text.count(b'"kind":"outbound"')
 
+    def has_ended_night(self, lines):
+        """A night can outrun its kill, and the same command would then begin the next."""
+        return self.command == "refine" and self.lines() >= lines and not self.faults()
+
+    def faults(self):
+        (anchor,) = Path(self.environment["SIGNSMITH_HOME"], "anchors").glob("*.json")
+        return audit(self.clinic.out, anchor=anchor).faults
+
     def processes_left(self):
         found = []
         for path in Path("/proc").glob("[0-9]*/stat"):
@@ -99,8 +107,7 @@ class Job:
             assert entry.data.get("step") not in answered, "a finished call was sent again"
             answered |= {entry.key} if entry.kind == "reply" else set()
         assert len(self.server.requests) <= sum(entry.kind == "outbound" for entry in entries)
-        (anchor,) = Path(self.environment["SIGNSMITH_HOME"], "anchors").glob("*.json")
-        assert audit(self.clinic.out, anchor=anchor).faults == []
+        assert self.faults() == []
         facts = Counter(f"{each.kind} {each.data}" for each in entries if each.kind in OUTCOMES)
         return load_model(self.clinic.out).fingerprint, facts, answered
 
@@ -121,16 +128,18 @@ def killed(command, folder, lines, kills, seed, proxy=None):
     moments = sorted(chance.randrange(lines[-1]) for _ in range(kills))
     with OpenAIServer(improving) as server:
         job = Job(command, folder, server, proxy and proxy.address)
-        for _, end in zip(job.stages(), lines, strict=True):
-            while moments and moments[0] < end:
-                process, line = job.start(), moments.pop(0)
+        for _, begun, end in zip(job.stages(), [0, *lines[:-1]], lines, strict=True):
+            for line in (moment for moment in moments if begun <= moment < end):
+                if job.has_ended_night(end):
+                    break
+                process = job.start()
                 wait_until(lambda: job.lines() >= line or not process.is_alive(), 600)  # noqa: B023
                 process.join(chance.choice((0.003, 0.03, 0.3)) * chance.random())
                 process.kill()
                 process.join()
                 landed += process.exitcode == -signal.SIGKILL
                 wait_until(lambda: not job.processes_left())
-            assert job.finish() in (0, 10), job.log.read_text()
+            assert job.has_ended_night(end) or job.finish() in (0, 10), job.log.read_text()
         wait_until(lambda: not job.processes_left() and not (proxy and proxy.containers_left()))
         result = job.result()
         return result, landed, len(server.requests) - len(result[2])
