@@ -2,7 +2,7 @@
 
     python benchmarks/speed.py ../shared [--only runs predictions ...]
 
-Each file in timings/ is a section. It needs Linux, the dev and torch extras, and an idle machine; Docker is timed too
+Each section is a file in timings/. It needs Linux, the dev and torch extras, and an idle machine; Docker is timed too
 where an engine answers. Its runs use a scratch SIGNSMITH_HOME, and it prints no held-out score.
 """
 
@@ -29,7 +29,7 @@ def main():
             for section in arguments.only:
                 importlib.import_module(f"timings.{section}").timings(bench)
         finally:
-            for row in (HEADER, ["---"] * len(HEADER), *bench.rows):
+            for row in (HEADER, ["---"] * len(HEADER), *bench.table()):
                 print(f"| {' | '.join(row)} |")
 
 

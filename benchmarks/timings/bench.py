@@ -18,6 +18,7 @@ import cv2
 import httpx2
 import numpy as np
 import psutil
+from timings.plain import Plain
 
 from signsmith.errors import InputError
 from signsmith.programs.phantoms import PROPERTIES, Spot, draw
@@ -25,7 +26,6 @@ from signsmith.sandbox.pool import Sandbox
 from signsmith.sandbox.settings import SandboxSettings
 from signsmith.spreadsheet import to_csv
 
-PLAIN_CANDIDATES = 24  # 36 candidates on 400 images, in units of one candidate on 600
 PHOTOGRAPH = (3000, 4000)
 GAUGE_SECONDS = 1  # reading a process's memory takes milliseconds from it
 
@@ -42,7 +42,7 @@ class Bench:
     shared: Path
     scratch: Path
     rows: list = field(default_factory=list)
-    _yardsticks: dict = field(default_factory=dict)
+    plains: list = field(default_factory=list)
     task = "kinds of pigmented skin lesion in drawn pictures"
 
     @functools.cached_property
@@ -64,31 +64,32 @@ class Bench:
         except InputError:
             return ["kernel"]
 
-    @property
+    @functools.cached_property
     def plain(self):
-        return self.yardstick(self.melanoma[0])
+        return self._plain(self.melanoma[0], "melanoma, 600 images")
 
-    @property
-    def plain_run_seconds(self):
-        return self.run_seconds_of(self.plain)
+    @functools.cached_property
+    def plain_on_photographs(self):
+        return self._plain(self.cohort(140, 7, PHOTOGRAPH), "140 photographs of 12 megapixels")
 
-    def yardstick(self, table):
-        """The plain recipe's figures for a cohort, with its files already read once."""
-        if table not in self._yardsticks:
-            for path in paths_in(table):
-                path.read_bytes()
-            line = [sys.executable, self.shared / "yardstick/yardstick.py", "speed", table]
-            found = self._yardsticks[table] = json.loads(subprocess.check_output(line))
-            size = f"{found['images']} images" + (" of melanoma" if table == self.melanoma[0] else " of 12 megapixels")
-            self.record("the plain recipe: one candidate", "", size, found["candidate_s"])
-            self.record("the plain recipe: predict one", "", size, found["predict_ms"] / 1000)
-        return self._yardsticks[table]
+    def _plain(self, table, name):
+        self.plains.append(plain := Plain(self.shared / "yardstick/yardstick.py", table, name))
+        return plain
 
-    def run_seconds_of(self, yardstick):
-        return PLAIN_CANDIDATES * yardstick["candidate_s"]
-
-    def faster(self, plain, seconds):
-        return f"{plain / seconds:.{1 if plain < 20 * seconds else 0}f}× plain"
+    def table(self):
+        rows = [
+            [
+                f"the plain recipe: {job}",
+                "",
+                each.name,
+                _shown(min(times)),
+                "",
+                f"the best of {len(times)}; the worst took {_shown(max(times))}",
+            ]
+            for each in self.plains
+            for job, times in each.times.items()
+        ]
+        return rows + [[*row[:-1], row[-1]() if callable(row[-1]) else row[-1]] for row in self.rows]
 
     def folder(self):
         return Path(tempfile.mkdtemp(dir=self.scratch))
@@ -158,9 +159,12 @@ class Bench:
             os.sched_setaffinity(0, cores)
 
     def record(self, feature, interface, size, seconds, peak_mb=None, against=""):
-        shown = f"{1000 * seconds:.3g} ms" if seconds < 0.9995 else f"{seconds:.{1 if seconds < 100 else 0}f} s"
-        self.rows.append([feature, interface, size, shown, f"{peak_mb:,} MB" if peak_mb else "", against])
-        print(*self.rows[-1], sep=" | ", file=sys.stderr, flush=True)
+        self.rows.append([feature, interface, size, _shown(seconds), f"{peak_mb:,} MB" if peak_mb else "", against])
+        print(*self.rows[-1][:-1], sep=" | ", file=sys.stderr, flush=True)
+
+
+def _shown(seconds):
+    return f"{1000 * seconds:.3g} ms" if seconds < 0.9995 else f"{seconds:,.{1 if seconds < 100 else 0}f} s"
 
 
 def paths_in(table):

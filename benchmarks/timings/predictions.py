@@ -4,7 +4,7 @@ import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from timings.bench import PHOTOGRAPH, paths_in
+from timings.bench import paths_in
 
 import signsmith
 from signsmith.sandbox.settings import SandboxSettings
@@ -14,14 +14,16 @@ CLIENTS, PAUSE_SECONDS = 20, 0.2
 
 def timings(bench) -> None:
     model, everything = bench.model, paths_in(bench.melanoma[0])
-    photographs = paths_in(bench.cohort(140, 7, PHOTOGRAPH))
-    inputs = {
-        "melanoma": (everything[::30], bench.plain["predict_ms"] / 1000),  # the images that the yardstick times
-        "12 megapixels": (photographs[::7], bench.yardstick(bench.cohort(140, 7, PHOTOGRAPH))["predict_ms"] / 1000),
+    photographs = paths_in(bench.plain_on_photographs.table)
+    inputs = {  # the images that the yardstick times
+        "melanoma": (everything[::30], bench.plain),
+        "12 megapixels": (photographs[::7], bench.plain_on_photographs),
     }
+    for _, plain in inputs.values():
+        plain.measure()
 
     def record(feature, interface, name, seconds):
-        bench.record(feature, interface, name, seconds, against=bench.faster(inputs[name][1], seconds))
+        bench.record(feature, interface, name, seconds, against=inputs[name][1].over("predict one", seconds))
 
     def median(work, name, pause=0.0):
         times = []

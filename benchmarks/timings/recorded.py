@@ -11,7 +11,8 @@ REPLIES = Path(__file__).parents[1] / "data/model-written-replies.tar.xz"
 
 
 def timings(bench) -> None:
-    messages, out, plain = bench.folder(), bench.folder(), bench.plain_run_seconds
+    messages, out = bench.folder(), bench.folder()
+    bench.plain.measure()
     shutil.unpack_archive(REPLIES, messages, filter="data")
     author = ["--author", f"exchange:{messages}", "--no-wait", "--ungrounded", "--offline", "--out", out]
     for feature, arguments in (
@@ -22,5 +23,5 @@ def timings(bench) -> None:
         timed = bench.command(*arguments, "--sandbox", "kernel")
         if not timed.answer.get("reproduced", True):
             raise RuntimeError("The replay gave other models.")
-        size, ratio = "melanoma, 48 programs by a language model", bench.faster(plain, timed.seconds)
+        size, ratio = "melanoma, 48 programs by a language model", bench.plain.over("run", timed.seconds)
         bench.record(f"{feature}, cold cache", "CLI", size, timed.seconds, timed.peak_mb, ratio)

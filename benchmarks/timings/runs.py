@@ -17,16 +17,17 @@ def median(runs):
 
 
 def timings(bench) -> None:
-    plain, size = bench.plain_run_seconds, "melanoma, 600 images"
+    plain, size = bench.plain, bench.plain.name
 
     def run(kind):
         return bench.command("run", *bench.melanoma, "--out", bench.folder(), "--sandbox", kind)
 
     def record(feature, runs, more=""):
-        ratio = bench.faster(plain, median(runs).seconds) + more
+        ratio = plain.over("run", median(runs).seconds, more)
         bench.record(feature, "CLI", size, median(runs).seconds, median(runs).peak_mb, ratio)
 
     for kind in bench.sandboxes:
+        plain.measure()
         colds, warms, alone = [], [], []
         for _ in range(REPEATS):  # in turns, since a virtual machine's speed drifts
             bench.forget()
@@ -49,7 +50,7 @@ def timings(bench) -> None:
     bench.forget()
     for cache in ("cold", "warm"):
         seconds = bench.seconds(lambda: signsmith.run(study, bench.folder()))
-        bench.record(f"run, {cache} cache", "Python", size, seconds, against=bench.faster(plain, seconds))
+        bench.record(f"run, {cache} cache", "Python", size, seconds, against=plain.over("run", seconds))
     bench.forget()
     _from_the_web_app(bench, {"source": str(table), "task": task, "literature": str(corpus), "offline": "on"}, size)
     _around_a_run(bench, Path(cold.answer["model"]).parent, Path(cold.answer["anchor"]), size)
@@ -70,7 +71,7 @@ def _from_the_web_app(bench, order, size):
                 time.sleep(0.05)
 
         seconds = bench.seconds(run)
-        bench.record("run, cold cache", "HTTP", size, seconds, against=bench.faster(bench.plain_run_seconds, seconds))
+        bench.record("run, cold cache", "HTTP", size, seconds, against=bench.plain.over("run", seconds))
         seconds = bench.seconds(lambda: client.get("/run/audit", params={"name": "timed"}).raise_for_status())
         bench.record("audit", "HTTP", "that run", seconds)
 

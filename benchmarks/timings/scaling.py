@@ -5,8 +5,6 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from timings.bench import PHOTOGRAPH
-
 from signsmith.spreadsheet import to_csv
 
 TASK = "seven kinds of pigmented skin lesion in dermoscopy"
@@ -51,10 +49,11 @@ def timings(bench) -> None:
     )
     _what_the_machine_allows(bench)
 
-    table, size = bench.cohort(140, 7, PHOTOGRAPH), "140 drawn photographs of 12 megapixels, 7 classes"
+    table, size = bench.plain_on_photographs.table, f"{bench.plain_on_photographs.name}, 7 classes"
+    bench.plain_on_photographs.measure()
     bench.forget()
     cold, warm = run(table, bench.task), run(table, bench.task)
-    plain = bench.faster(bench.run_seconds_of(bench.yardstick(table)), cold.seconds)
+    plain = bench.plain_on_photographs.over("run", cold.seconds)
     bench.record("run, cold cache", "CLI", size, cold.seconds, cold.peak_mb, plain)
     bench.record("run, warm cache", "CLI", size, warm.seconds, warm.peak_mb, f"{cold.seconds / warm.seconds:.1f}× cold")
 
