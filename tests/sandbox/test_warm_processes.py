@@ -2,11 +2,12 @@
 
 import os
 import signal
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from support.programs import ESCAPE, sign, signs_of
 
@@ -30,7 +31,7 @@ def measured(sandbox, *shades):
 
 
 def children():
-    return {int(pid) for task in Path("/proc/self/task").iterdir() for pid in (task / "children").read_text().split()}
+    return {child.pid for child in psutil.Process().children()}
 
 
 def test_no_state_passes_between_images_and_a_fault_costs_one(sandbox_kind):
@@ -44,6 +45,22 @@ def test_no_state_passes_between_images_and_a_fault_costs_one(sandbox_kind):
         assert measured(sandbox, 7, 8) == [[1, 7], [2, 8]]  # so the count would show a process that was used twice
     with pytest.raises(RunFailure, match="closed"):
         measured(sandbox, 1)
+
+
+def test_small_jobs_run_side_by_side_and_a_fault_stays_with_its_own(sandbox_kind):
+    both = threading.Barrier(2, timeout=60)
+
+    def load(shade):
+        both.wait()
+        return np.full((8, 8, 3), shade, np.uint8)
+
+    settings = SandboxSettings(kind=sandbox_kind, workers=2, seconds_per_image=2)
+    with Sandbox(settings) as sandbox, ThreadPoolExecutor(2) as threads:
+        stuck, sound = (threads.submit(sandbox.measure, COUNTING, [shade], load) for shade in (99, 7))
+        assert sound.result().values.tolist() == [[1, 7]]
+        with pytest.raises(ProgramFault, match="timeout"):
+            stuck.result()
+        assert measured(sandbox, 7, 8) == [[1, 7], [2, 8]]
 
 
 def test_a_program_that_gives_out_on_the_drawn_image_still_serves_patients():

@@ -1,9 +1,11 @@
 """The one interface to generated code: a pool of warm sandboxes."""
 
 import itertools
+import queue
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
@@ -69,7 +71,7 @@ def open_backend(kind: SandboxKind, memory_mb: int | None, profile: Profile) -> 
 
 
 class Sandbox:
-    """Thread-safe; jobs take turns, and each uses every worker."""
+    """Thread-safe. Jobs get workers in the order they came, so small ones run side by side."""
 
     def __init__(self, settings: SandboxSettings | None = None, toolkit: dict[str, str] | None = None) -> None:
         """`toolkit` is the one that a model was written for; by default, the installed one."""
@@ -82,6 +84,9 @@ class Sandbox:
         self.conditions = sha256(canonical_json([self.toolkit, self.kind, self.settings.memory_mb]))
         self._size = self.settings.workers or default_workers()
         self._workers: dict[int | str, Worker] = {}
+        self._free = queue.PriorityQueue[int]()  # the lowest first, which is the one that holds a kept process
+        for number in range(self._size):
+            self._free.put(number)
         self._kept: Job | None = None
         self._standby: Standby | None = None
         self._threads = ThreadPoolExecutor(self._size, "sandbox")
@@ -104,8 +109,9 @@ class Sandbox:
 
     def start(self) -> None:
         """Have the sandboxes load their libraries now, and not when the first image is waiting."""
-        with self._turn, self._rehearsal_turn:
-            list(self._threads.map(self._worker, [*range(self._size), "rehearsal"]))
+        with self._turn, self._rehearsal_turn, ExitStack() as held, ThreadPoolExecutor(self._size + 1) as threads:
+            numbers = [held.enter_context(self._taken()) for _ in range(self._size)]
+            list(threads.map(self._worker, [*numbers, "rehearsal"]))
 
     def keep_loaded(self, signs: Sequence[Sign]) -> None:
         """For one caller: all its images are one batch, whose processes last from call to call."""
@@ -176,10 +182,9 @@ class Sandbox:
         count, failed = min(self._size, 1 + len(items) // IMAGES_PER_EXTRA_WORKER), threading.Event()
         rows = itertools.count()  # whichever worker is free takes the next
 
-        def share(number: int) -> None:
+        def share() -> None:
             try:
-                worker = self._worker(number)
-                with worker.running(job, keep=job is self._kept):
+                with self._taken() as number, (worker := self._worker(number)).running(job, keep=job is self._kept):
                     while not failed.is_set() and (row := next(rows)) < len(items):
                         enter(row, self._ask(worker, job, load(items[row])))
             except BaseException:
@@ -188,10 +193,18 @@ class Sandbox:
 
         with self._turn:
             self._require_open()
-            shares = [self._threads.submit(share, number) for number in range(count)]
-            errors = [error for each in shares if (error := each.exception())]
+            shares = [self._threads.submit(share) for _ in range(count)]
+        errors = [error for each in shares if (error := each.exception())]
         for error in sorted(errors, key=lambda error: isinstance(error, ProgramFault)):
             raise ProgramFault(error.kind) if isinstance(error, ProgramFault) else error
+
+    @contextmanager
+    def _taken(self) -> Iterator[int]:
+        number = self._free.get()
+        try:
+            yield number
+        finally:
+            self._free.put(number)
 
     def _ask(self, worker: Worker, job: Job, image: np.ndarray) -> Answer:
         self._require_open()

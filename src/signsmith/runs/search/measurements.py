@@ -14,6 +14,7 @@ from signsmith.sandbox.pool import Readings, Sandbox
 
 PLAIN = "plain"
 REPEAT = "repeat"  # the plain images again, in another order and another process
+VARIANTS = (PLAIN, REPEAT, *CHANGES)
 PARTS = ("values", "errors", "lines")
 
 
@@ -39,7 +40,7 @@ class Measurements:
 
     def __init__(self, cohort: Cohort, sandbox: Sandbox, cache: Cache) -> None:
         self._cohort, self._sandbox, self._cache = cohort, sandbox, cache
-        self._measuring, self._opening = threading.Lock(), threading.Lock()
+        self._measuring, self._opening = {variant: threading.Lock() for variant in VARIANTS}, threading.Lock()
         self._columns: dict[tuple[str, str], _Column] = {}
         self._images = np.array([int(digest[:16], 16) for digest in cohort.digests], np.uint64)
         self._in_order = np.argsort(self._images)
@@ -47,7 +48,7 @@ class Measurements:
     def read(self, signs: Sequence[Sign], rows: np.ndarray, variant: str = PLAIN) -> Readings:
         """`variant` is PLAIN, REPEAT or one of CHANGES. Raises ProgramFault."""
         if self.missing(signs, rows, variant):
-            with self._measuring:
+            with self._measuring[variant]:
                 if missing := self.missing(signs, rows, variant):
                     self._measure(missing, rows, variant)
         columns = self._opened([sign.digest for sign in signs], variant)
@@ -60,7 +61,7 @@ class Measurements:
 
     def keep_only(self, digests: Collection[str]) -> None:
         """Drop from the cache everything else, and every image that has left the cohort."""
-        kept = [column for variant in (PLAIN, REPEAT, *CHANGES) for column in self._opened(digests, variant)]
+        kept = [column for variant in VARIANTS for column in self._opened(digests, variant)]
         self._store([column for column in kept if column.done.any()], alone=True)
 
     def _measure(self, signs: list[Sign], rows: np.ndarray, variant: str) -> None:
