@@ -15,6 +15,7 @@ from signsmith.errors import EvidenceLacking, RunFailure
 from signsmith.programs.phantoms import Spot, draw
 from signsmith.runs.search.development import Development
 from signsmith.runs.search.lab import Lab
+from signsmith.runs.search.searching import Searches
 from signsmith.sandbox.pool import Sandbox
 from signsmith.sandbox.settings import SandboxSettings
 from signsmith.sandbox.worker import ProgramFault, Worker
@@ -56,6 +57,26 @@ def test_a_rerun_measures_and_fits_nothing_and_gives_the_same(finished_run, smal
         finished_run.ledger.parent / "private/gallery.html"
     ).read_text()
     assert signsmith.audit(tmp_path).status == "passed"
+
+
+def test_signs_rehearsed_ahead_of_their_evidence_change_nothing_and_meet_no_patient(
+    finished_run, small_study, tmp_path, monkeypatch, fresh_home
+):
+    met, rehearsed, measure, rehearse = set(), set(), Sandbox.measure, Sandbox.rehearse
+
+    def noting(seen, work):
+        return lambda self, signs, *rest: seen.update(each.digest for each in signs) or work(self, signs, *rest)
+
+    monkeypatch.setattr(Sandbox, "measure", noting(met, measure))
+    monkeypatch.setattr(Sandbox, "rehearse", noting(rehearsed, rehearse))
+    signsmith.run(small_study, tmp_path / "ahead")
+    assert met < rehearsed
+
+    monkeypatch.setenv("SIGNSMITH_HOME", str(tmp_path / "another home"))
+    monkeypatch.setattr(Searches, "_rehearse_the_catalogue", lambda *_: None)
+    rehearsed.clear()
+    assert signsmith.run(small_study, tmp_path / "in turn").fingerprint == finished_run.fingerprint
+    assert met == rehearsed
 
 
 def test_a_rerun_finds_no_support_in_a_source_that_has_since_been_retracted(finished_run, small_study, tmp_path):

@@ -3,6 +3,8 @@
 import importlib
 import threading
 from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +18,7 @@ from signsmith.agents.turns import Author, Brief
 from signsmith.boundary.gateway import Gateway
 from signsmith.boundary.ledger import Ledger
 from signsmith.cache import Cache
+from signsmith.cores import meanwhile
 from signsmith.errors import EvidenceLacking
 from signsmith.evidence.library import Library
 from signsmith.evidence.support.judge import Judge
@@ -36,6 +39,7 @@ from signsmith.runs.search.leaving_out import left_out
 from signsmith.runs.search.side_by_side import SideBySide
 from signsmith.runs.search.workbench import Workbench
 from signsmith.runs.study import Study
+from signsmith.sandbox.worker import ProgramFault
 from signsmith.storage import read_text
 
 
@@ -120,7 +124,7 @@ class Searches(SideBySide):
         if ledger.find("frozen", name):
             return load_signs(path)
         data = Development(self._lab, self._rows[name], study.method, study.seed)
-        Search(
+        search = Search(
             brief=brief_for(study, data.classes, name),
             author=self._author(name),
             library=self.library,
@@ -129,8 +133,19 @@ class Searches(SideBySide):
             ledger=ledger,
             check_time=lambda: self._check_time(name),
             progress=self._progress,
-        ).run(ledger.folder / PRIVATE / "checkpoints" / f"{name}.sqlite")
+        )
+        with meanwhile(partial(self._rehearse_the_catalogue, data)):
+            search.run(ledger.folder / PRIVATE / "checkpoints" / f"{name}.sqlite")
         return self._freeze(name, data, path)
+
+    def _rehearse_the_catalogue(self, data: Development) -> None:
+        """On drawn images, for the time in which its evidence is sought and only one core has work."""
+        study = self._study
+        if self.library and not (study.program or study.uses_language_model):
+            with suppress(ProgramFault):  # the search meets it again, and reports it
+                data.rehearsals.of(
+                    [sign for each in chapters_for(study.task, data.classes, True) for sign in each.signs]
+                )
 
     def _freeze(self, name: str, data: Development, path: Path) -> Model | None:
         study, ledger = self._study, self._ledger
