@@ -1,15 +1,16 @@
 """`stack` and `evolve` with the published networks, and predictions from their models."""
 
 from signsmith import Predictor, load_study, stack
-from signsmith.classifiers.vision.trunks import fetch_weights
+from signsmith.classifiers.stacknet.resnet_weights import load_resnet
+from signsmith.classifiers.vision.trunks import load_trunk
+from signsmith.runs.stacking.basis import TRUNK
 
 IMAGES, CLASSES, BATCH = 100, 2, 32
-NETWORKS = ("facebook/dinov2-small", "microsoft/resnet-50")
 
 
 def timings(bench) -> None:
-    for repository in NETWORKS:  # a machine downloads them once
-        fetch_weights(repository)
+    load_trunk(TRUNK)  # a machine downloads the networks once
+    load_resnet()
     table, size = bench.cohort(IMAGES, CLASSES), f"{IMAGES} images"
     photographs = sorted(table.parent.glob("*.jpg"))[:BATCH]
     for job in ("evolve", "stack"):

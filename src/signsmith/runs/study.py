@@ -84,6 +84,10 @@ class Study(Record):
         return self.author.kind != "catalogue"
 
     @property
+    def uses_catalogue(self) -> bool:
+        return not (self.program or self.uses_language_model)
+
+    @property
     def author_label(self) -> str:
         if self.program:
             return "the user's own program (no language model)"

@@ -80,7 +80,7 @@ def read_ahead(study: Study) -> None:
     """What a search starts with that needs no image, for the time in which images are decoded."""
     importlib.import_module("langgraph.graph")
     known_answer_images(False)
-    if not (study.program or study.uses_language_model):
+    if study.uses_catalogue:
         for chapter in chapters_for(study.task, (), grounded=True):
             parse_program(chapter.source)
 
@@ -141,7 +141,7 @@ class Searches(SideBySide):
     def _rehearse_the_catalogue(self, data: Development) -> None:
         """On drawn images, for the time in which its evidence is sought and only one core has work."""
         study = self._study
-        if self.library and not (study.program or study.uses_language_model):
+        if self.library and study.uses_catalogue:
             with suppress(ProgramFault):  # the search meets it again, and reports it
                 data.rehearsals.of(
                     [sign for each in chapters_for(study.task, data.classes, True) for sign in each.signs]

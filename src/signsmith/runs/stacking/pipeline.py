@@ -38,7 +38,7 @@ def stack(
     study: Study, out: Path | str, progress: Progress = silent, stop: threading.Event | None = None
 ) -> StackResult:
     """Run `study` in the folder `out`, or resume it there. Setting `stop` ends it with RunFailure, resumably."""
-    if study.recipe == "paper" and (study.program or study.uses_language_model):
+    if study.recipe == "paper" and not study.uses_catalogue:
         raise InputError("The paper's StackNet has no signs, so it takes no author or program. Remove that setting.")
     out, basis, cohort = Path(out).absolute(), load_basis(study), load_cohort(study.cohort, progress, known_files())
     plan, private = plan_folds(cohort, study.seed), out / PRIVATE
