@@ -17,19 +17,19 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from signsmith.classifiers.calling import sigmoid
+from signsmith.classifiers.decision_rule import sigmoid
 from signsmith.classifiers.evolution.fitness import Decision
-from signsmith.classifiers.evolution.held_out import Called, resampled
-from signsmith.classifiers.held_out import estimates
-from signsmith.classifiers.vision.caching import cache_tokens
-from signsmith.classifiers.vision.trunks import load_trunk
 from signsmith.cohort.concepts import load_targets
 from signsmith.cohort.grouping import Grouping
 from signsmith.cohort.splits import plan_folds
+from signsmith.metrics.held_out import estimates
+from signsmith.metrics.multi_label import Called, resampled
+from signsmith.networks.caching import cache_tokens
+from signsmith.networks.trunks import load_trunk
 from signsmith.programs.genome import TRUNKS, Genome
-from signsmith.runs.cluster import open_trainers
 from signsmith.runs.seal import count_opening
-from signsmith.runs.study import Study
+from signsmith.sandbox.cluster import open_trainers
+from signsmith.study.settings import Study
 
 
 def class_tokens(study, cohort, name, size):

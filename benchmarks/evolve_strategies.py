@@ -18,12 +18,12 @@ from random import Random
 from signsmith.classifiers.evolution.evaluator import Evaluator
 from signsmith.classifiers.evolution.material import Material
 from signsmith.classifiers.evolution.strategies import Evolution
-from signsmith.classifiers.vision.trunks import load_trunk
 from signsmith.cohort.concepts import load_targets
 from signsmith.cohort.splits import plan_folds
 from signsmith.errors import BudgetSpent
-from signsmith.runs.cluster import open_trainers
-from signsmith.runs.study import load_study
+from signsmith.networks.trunks import load_trunk
+from signsmith.sandbox.cluster import open_trainers
+from signsmith.study.settings import load_study
 
 SMALL = {"task": "compare searches", "evolve.space.grid": [2], "evolve.generations": 4, "evolve.folds": 2}
 UNTIL_SPENT = 200  # generations

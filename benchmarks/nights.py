@@ -17,10 +17,10 @@ from pathlib import Path
 import numpy as np
 
 from signsmith import Predictor, audit, load_model, load_study, refine
-from signsmith.classifiers.held_out import Part, estimates, resampled_metrics
 from signsmith.cohort.loading import load_cohort
 from signsmith.evidence.identifiers import file_id
-from signsmith.runs.models.interface import examine_rows
+from signsmith.metrics.held_out import FoldPredictions, estimates, resampled_metrics
+from signsmith.models.interface import examine_rows
 from signsmith.spreadsheet import to_csv
 
 NIGHTS, FIRST_NIGHT_PATIENTS = 30, 800
@@ -86,7 +86,7 @@ def compare_aside(study, models):
         with Predictor(path, study.sandbox) as predictor:
             outputs = examine_rows(predictor.model, predictor.sandbox, cohort, np.arange(len(cohort)))
         assert predictor.model.manifest.classes == cohort.classes, "a class was too small to fit"
-        part = Part("aside", cohort.labels, cohort.groups, outputs.probabilities, outputs.calls)
+        part = FoldPredictions("aside", cohort.labels, cohort.groups, outputs.probabilities, outputs.calls)
         draws.append(resampled_metrics([part], None, 2000)["balanced_accuracy"][0])
         right.append(outputs.calls == cohort.labels)
     print(f"On {len(cohort):,} images that no night saw:")

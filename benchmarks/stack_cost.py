@@ -14,17 +14,17 @@ import torch
 
 from signsmith import Predictor, load_study
 from signsmith.boundary.ledger import Ledger
-from signsmith.classifiers.stacknet.resnet import ResNet
-from signsmith.classifiers.vision.compute import as_tensor, autocast, hardware
-from signsmith.classifiers.vision.pictures import prepare
-from signsmith.classifiers.vision.tokens import BATCH
-from signsmith.classifiers.vision.vit import ViT
-from signsmith.classifiers.vision.weights import under
 from signsmith.cohort.images import find_images, read_image
 from signsmith.cohort.loading import load_cohort
-from signsmith.runs.search.lab import Lab
-from signsmith.runs.stacking.fitting import develop_stacks
+from signsmith.networks.compute import as_tensor, autocast, hardware
+from signsmith.networks.pictures import prepare
+from signsmith.networks.resnet import ResNet
+from signsmith.networks.tokens import BATCH
+from signsmith.networks.vit import ViT
+from signsmith.networks.weights import under
 from signsmith.sandbox.pool import Sandbox
+from signsmith.search.measured_cohort import MeasuredCohort
+from signsmith.search.stacks import develop_stacks
 from signsmith.spreadsheet import to_csv
 
 CLASSES, PER_CLASS, TIMED, ROUNDS = 23, 4, 20, 3
@@ -41,7 +41,9 @@ def fitted_stack(paths, folder):
     study = load_study(folder / "labels.csv", settings | {"sandbox": {"kind": "kernel", "workers": 1}})
     cohort, ledger = load_cohort(study.cohort), Ledger(folder / "run")
     with Sandbox(study.sandbox) as sandbox:
-        return study, develop_stacks(study, Lab(cohort, sandbox), ledger, {"final": np.arange(len(cohort))})["final"]
+        return study, develop_stacks(study, MeasuredCohort(cohort, sandbox), ledger, {"final": np.arange(len(cohort))})[
+            "final"
+        ]
 
 
 def main(images):

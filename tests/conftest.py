@@ -58,7 +58,7 @@ def fresh_home(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def small_study(tmp_path_factory):
     """The demo's drawn cohort at 72 images, grounded on its note, with one short round."""
-    from signsmith.runs.demo import write_demo
+    from signsmith.jobs.demo import write_demo
 
     study = write_demo(tmp_path_factory.mktemp("cohort"), per_class=12)
     return study.changed({"budget.rounds": 1, "budget.programs": 2, "sandbox.kind": "kernel"})

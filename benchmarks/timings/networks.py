@@ -1,9 +1,9 @@
 """`stack` and `evolve` with the published networks, and predictions from their models."""
 
 from signsmith import Predictor, load_study, stack
-from signsmith.classifiers.stacknet.resnet_weights import load_resnet
-from signsmith.classifiers.vision.trunks import load_trunk
-from signsmith.runs.stacking.basis import TRUNK
+from signsmith.networks.resnet_weights import load_resnet
+from signsmith.networks.trunks import load_trunk
+from signsmith.search.backbone import TRUNK
 
 IMAGES, CLASSES, BATCH = 100, 2, 32
 

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import ValidationError
 
-from signsmith.assistant.answer import Answer, Turn
+from signsmith.assistant.answer import CitedAnswer, Turn
 from signsmith.assistant.finding import Finding
 from signsmith.assistant.settings import AssistantSettings
 from signsmith.errors import InputError
 from signsmith.storage import Record, read_record, write_atomically
 
 if TYPE_CHECKING:
-    from signsmith.runs.models.interface import FrozenModel
-    from signsmith.runs.models.prediction import Prediction
+    from signsmith.models.interface import FrozenModel
+    from signsmith.models.predictor import Prediction
 
 FORMAT_VERSION = 1
 ALTERNATIVES, CONCEPTS, NAME_CHARACTERS = 3, 10, 190
@@ -41,7 +41,7 @@ class Conversation(Record):
             return Conversation(finding=finding, symptoms=symptoms)
         return self.model_copy(update={"symptoms": symptoms or self.symptoms})
 
-    def followed_by(self, answer: Answer) -> Self:
+    def followed_by(self, answer: CitedAnswer) -> Self:
         return self.model_copy(update={"turns": (*self.turns, turn_of(answer))})
 
 
@@ -69,7 +69,7 @@ def finding_of(prediction: "Prediction", model: "FrozenModel") -> Finding | None
     )
 
 
-def turn_of(answer: Answer) -> Turn:
+def turn_of(answer: CitedAnswer) -> Turn:
     """What a follow-up question needs of an answer."""
     return Turn(question=answer.question, answer=" ".join(claim.text for claim in answer.claims))
 

@@ -3,8 +3,8 @@ import os
 
 import pytest
 from support.assistant_library import SETTINGS
-from support.model_servers import Answer as Reply
 from support.model_servers import AnthropicServer, Failure, OpenAIServer
+from support.model_servers import Answer
 
 from signsmith.assistant.assistant import Assistant
 from signsmith.assistant.consent import ConsentRequired
@@ -69,7 +69,7 @@ def test_an_uncovered_question_is_never_sent_and_a_model_may_decline_too(index):
         assert not assistant.ask(QUESTION).answered and server.requests
 
 
-@pytest.mark.parametrize("reply", [Reply(CREAMS, stop="cut"), Reply(stop="refused"), Failure(503), f"{FALSE} [1]"])
+@pytest.mark.parametrize("reply", [Answer(CREAMS, stop="cut"), Answer(stop="refused"), Failure(503), f"{FALSE} [1]"])
 def test_a_failed_model_gives_way_to_quotes(index, reply):
     with OpenAIServer(lambda prompt: reply) as server, Assistant(index, using(server)) as assistant:
         answer = assistant.ask(QUESTION)

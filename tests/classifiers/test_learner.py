@@ -12,9 +12,9 @@ from signsmith.classifiers import linear
 from signsmith.classifiers.growing import Grower
 from signsmith.classifiers.learner import Learner
 from signsmith.classifiers.recipe import Recipe
-from signsmith.classifiers.sign_statistics import describe, rank_agreement
 from signsmith.classifiers.training import Table, fit_final, validate
 from signsmith.classifiers.trees import fit_forest
+from signsmith.metrics.sign_statistics import describe, rank_agreement
 
 
 def sample(size, seed, shares=(0.5, 0.5)):

@@ -20,14 +20,15 @@ from signsmith.cli import app
 from signsmith.cohort.loading import load_cohort
 from signsmith.cohort.splits import plan_folds
 from signsmith.errors import WaitingForReply
-from signsmith.evals import Plan, benchmark, estimate, plots, running, sign_searches
+from signsmith.evals import Plan, benchmark, estimate, plots, sign_searches
+from signsmith.evals import job as running
 from signsmith.evals.arms import Description
 from signsmith.evals.sign_arms import sign_arms
 from signsmith.evals.sign_searches import Variant
 from signsmith.evals.statistics import permuted_within
 from signsmith.evidence.readers import read_folder
-from signsmith.runs.demo import write_demo
-from signsmith.runs.models.loading import load_signs
+from signsmith.jobs.demo import write_demo
+from signsmith.models.loading import load_signs
 from signsmith.spreadsheet import to_csv
 
 ARMS = ("signs", "no-shap", "learner:tree", "deletion", "permutations", "random-weights")

@@ -11,8 +11,8 @@ from sklearn import metrics as reference
 from sklearn.calibration import calibration_curve
 from statsmodels.stats.multitest import multipletests
 
-from signsmith.classifiers import held_out, scores
 from signsmith.evals import statistics
+from signsmith.metrics import held_out, scores
 
 pytestmark = pytest.mark.filterwarnings("ignore:y_pred contains classes")
 
@@ -23,7 +23,9 @@ def drawn_part(seed, classes, images=90, per_patient=1):
     labels = np.repeat(np.arange(images // per_patient) % classes, per_patient)
     leaning = random.dirichlet(np.ones(classes), images) + 0.4 * np.eye(classes)[labels]
     probabilities = random.multinomial(20, leaning / 1.4) / 20
-    return held_out.Part("part", labels, np.arange(images) // per_patient, probabilities, probabilities.argmax(1))
+    return held_out.FoldPredictions(
+        "part", labels, np.arange(images) // per_patient, probabilities, probabilities.argmax(1)
+    )
 
 
 def reference_metrics(labels, probabilities, calls):

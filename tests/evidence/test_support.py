@@ -2,7 +2,7 @@
 
 import pytest
 
-from signsmith.evidence.support.judge import Judge
+from signsmith.evidence.support.checker import SupportChecker
 from signsmith.evidence.support.subject import Context
 from signsmith.programs.contract import Claim
 
@@ -60,17 +60,17 @@ CASES = {
     ],
 }
 NOWHERE = Context("", "", "", "A review")
-MELANOMA = Judge("melanoma versus nevus", ["melanoma", "nevus"])
+MELANOMA = SupportChecker("melanoma versus nevus", ["melanoma", "nevus"])
 
 
-def supported(judge, name, quote, context=NOWHERE, definition=""):
-    return judge.objection(Claim(name=name, definition=definition, rationale=quote), quote, context) is None
+def supported(checker, name, quote, context=NOWHERE, definition=""):
+    return checker.objection(Claim(name=name, definition=definition, rationale=quote), quote, context) is None
 
 
 @pytest.mark.parametrize(("task", "quote", "good", "bad"), [(t, *case) for t, cases in CASES.items() for case in cases])
 def test_a_quote_supports_only_what_it_describes(task, quote, good, bad):
-    judge = Judge(task[0], task[1].split())
-    assert [name for name in f"{good} {bad}".split() if supported(judge, name, quote)] == good.split()
+    checker = SupportChecker(task[0], task[1].split())
+    assert [name for name in f"{good} {bad}".split() if supported(checker, name, quote)] == good.split()
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_the_nearest_context_names_the_subject(context, expected):
 
 
 def test_a_passing_mention_in_a_work_on_another_disease_is_not_enough():
-    scars, quote = Judge("keloid versus hypertrophic scar", []), "The red blisters heal without scars."
+    scars, quote = SupportChecker("keloid versus hypertrophic scar", []), "The red blisters heal without scars."
     assert not supported(scars, "redness", quote, NOWHERE._replace(title="Pemphigus"))
 
 
@@ -114,5 +114,7 @@ def test_the_definition_can_overrule_the_name(name, definition, expected):
 
 def test_a_task_with_no_subject_is_told_so():
     claim = Claim(name="redness", definition="", rationale="")
-    objection = Judge("benign versus malignant", ["benign", "malignant"]).objection(claim, "It looks red.", NOWHERE)
+    objection = SupportChecker("benign versus malignant", ["benign", "malignant"]).objection(
+        claim, "It looks red.", NOWHERE
+    )
     assert "names no condition" in objection

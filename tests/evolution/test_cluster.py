@@ -6,7 +6,7 @@ from support.evolving import needs_torch, tiny_study
 from support.ray_cluster import on_two_nodes
 
 from signsmith import InputError, RunFailure, Study, evolve, run
-from signsmith.runs.cluster import ClusterSandbox, _Cluster, open_sandbox
+from signsmith.sandbox.cluster import ClusterSandbox, _Cluster, open_sandbox
 
 
 def signs_then_genomes(cluster, second_node, study, table, out):

@@ -18,7 +18,7 @@ from signsmith.cohort.images import read_image
 from signsmith.cohort.splits import plan_folds
 from signsmith.errors import BudgetSpent
 from signsmith.programs.genome import Layer
-from signsmith.runs.evolving.account import EvolutionAccount
+from signsmith.reports.evolution import EvolutionLog
 
 pytestmark = needs_torch
 
@@ -29,7 +29,7 @@ def command(table, out, *more):
 
 
 def trials(result):
-    return [EvolutionAccount(result.ledger.parent).trials(search.name) for search in result.searches]
+    return [EvolutionLog(result.ledger.parent).trials(search.name) for search in result.searches]
 
 
 def held_out(result):
@@ -79,7 +79,7 @@ def test_a_killed_run_resumes_to_the_same_genomes_and_scores(evolved, concept_ta
         subprocess.run(command(concept_table, tmp_path, "--json"), capture_output=True, check=True).stdout
     )
     assert (answer["fingerprint"], answer["scores"]) == (evolved.fingerprint, evolved.scores.model_dump())
-    assert trials(EvolutionAccount(tmp_path).outcome()) == trials(evolved)
+    assert trials(EvolutionLog(tmp_path).outcome()) == trials(evolved)
     assert audit(tmp_path).status == "passed"
 
 

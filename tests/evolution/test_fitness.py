@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from sklearn.metrics import f1_score, roc_auc_score
 
 from signsmith.boundary.genome_feedback import GenomeFeedback, TargetFeedback
-from signsmith.classifiers.calling import sigmoid
+from signsmith.classifiers.decision_rule import sigmoid
 from signsmith.classifiers.evolution.fitness import Decision, macro_f1
-from signsmith.classifiers.evolution.held_out import Called, score_targets
+from signsmith.metrics.multi_label import Called, score_targets
 
 
 @given(st.integers(0, 1000))

@@ -13,7 +13,7 @@ from signsmith.boundary.feedback import TIMING_BITS
 from signsmith.boundary.genome_feedback import genome_capacity_bits
 from signsmith.errors import WaitingForReply
 from signsmith.programs.genome_space import Space
-from signsmith.runs.evolving.account import EvolutionAccount
+from signsmith.reports.evolution import EvolutionLog
 
 TRUE = "A vision transformer with few layers overfits less when images are scarce."
 BESIDE_THE_POINT = "The images in this note were drawn by a computer program."
@@ -68,9 +68,9 @@ def test_the_agent_proposes_cited_genomes_hears_aggregates_and_seeds_the_search(
     assert len(results[0]["validation_f1_curve"]) == 3 and len(results[0]["training_loss_curve"]) == 2
 
     reply("final-round-2", {"genomes": [], "next": "evolve"})
-    result, account = evolve(study, out), EvolutionAccount(out)
-    assert [trial.origin for trial in account.trials("fold-1")] == ["author"]
-    assert [trial.origin for trial in account.trials("final")][:4] == ["author", "random", "random", "random"]
+    result, log = evolve(study, out), EvolutionLog(out)
+    assert [trial.origin for trial in log.trials("fold-1")] == ["author"]
+    assert [trial.origin for trial in log.trials("final")][:4] == ["author", "random", "random", "random"]
     assert result.usage.feedback_bits == 3 * TIMING_BITS + genome_capacity_bits(3, True)
     assert result.usage.feedback_bits_in_all_runs == result.usage.feedback_bits
     assert "SECRET" not in result.ledger.read_text() and "<script>" not in result.report.read_text()

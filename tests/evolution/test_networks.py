@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from support.evolving import pretrained
 
-from signsmith.classifiers.vision.trunks import load_trunk
-from signsmith.classifiers.vision.weights import inherit
 from signsmith.errors import InputError
+from signsmith.networks.trunks import load_trunk
+from signsmith.networks.weights import inherit
 from signsmith.programs.genome import TRUNKS, Genome, Layer
 
 torch = pytest.importorskip("torch")
@@ -12,8 +12,8 @@ PIXELS = np.random.default_rng(0).integers(0, 256, (1, 224, 224, 3), np.uint8)
 
 
 def features(genome, source, pixels):
-    from signsmith.classifiers.vision.compute import as_array, as_tensor
-    from signsmith.classifiers.vision.vit import ViT
+    from signsmith.networks.compute import as_array, as_tensor
+    from signsmith.networks.vit import ViT
 
     return as_array(ViT(genome, inherit(genome, source, 2)).features(as_tensor(pixels)))
 
@@ -57,7 +57,7 @@ def test_flops_are_those_that_torch_counts():
 
 
 def test_a_gpu_is_chosen_where_torch_sees_one(monkeypatch):
-    from signsmith.classifiers.vision.compute import device
+    from signsmith.networks.compute import device
 
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     assert device.__wrapped__().type == "cuda"

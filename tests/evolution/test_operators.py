@@ -11,7 +11,7 @@ from signsmith.classifiers.evolution.trials import Trial, has_trained_weights
 from signsmith.errors import InputError
 from signsmith.programs.genome import Genome, Layer
 from signsmith.programs.genome_space import NETWORK_GENES, Space
-from signsmith.runs.evolving.settings import EvolveSettings
+from signsmith.study.evolve import EvolveSettings
 
 PAPER, OVER_TRUNK = Space(), Space.over("dinov2-small")
 spaces = st.sampled_from([PAPER, OVER_TRUNK, Space.over("vit-base"), Space(layers=(1, 1), heads=(8,))])

@@ -10,10 +10,10 @@ from support.upgrades import upgraded_environment
 from signsmith import InputError, audit, load_model, predict, run
 from signsmith.cohort import decoding
 from signsmith.cohort.loading import load_cohort
+from signsmith.jobs.refine.approval import approve, roll_back, status
+from signsmith.jobs.refine.journal import open_journal
+from signsmith.jobs.refine.patient_split import PatientSplit
 from signsmith.runs import registry
-from signsmith.runs.refining.decisions import approve, roll_back, status
-from signsmith.runs.refining.journal import open_journal
-from signsmith.runs.refining.roster import Roster
 from signsmith.sandbox.pool import Sandbox
 
 
@@ -84,7 +84,7 @@ def test_only_what_is_new_is_decoded_and_measured(clinic, server, night, monkeyp
     images = night(refine__rounds=0, refine__fewest_patients=100).images
     assert (images.new, images.removed, images.relabelled, len(decoded)) == (4, 1, 1, 4)
     cohort = load_cohort(clinic.study().cohort)
-    development = np.flatnonzero(Roster.read(clinic.out / "private/roster.json").development(cohort))
+    development = np.flatnonzero(PatientSplit.read(clinic.out / "private/roster.json").development(cohort))
     probes = sorted(development, key=cohort.digests.__getitem__)[:16]  # which every fit measures again
     assert measured <= {row for row in development if row >= 39 or row in probes}
 
@@ -221,5 +221,5 @@ def test_a_promotion_without_a_won_test_fails_the_audit(clinic, night):
     night()
     night(refine__fewest_patients=100)
     with open_journal(clinic.out) as journal:
-        journal.crown(journal.latest, "won")
+        journal.promote(journal.latest, "won")
     assert [each.name for each in audit(clinic.out).faults] == ["promotion-unearned"]

@@ -6,7 +6,7 @@ from scipy.stats import binomtest
 from sklearn.metrics import balanced_accuracy_score
 from support.simulated_nights import NO_BETTER, World, promotions
 
-from signsmith.classifiers.promotion import ERROR, Pairs, compare, next_level
+from signsmith.metrics.promotion import ERROR, Pairs, compare, next_level
 
 
 def pairs(*kinds):

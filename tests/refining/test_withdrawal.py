@@ -8,7 +8,7 @@ from support.programs import ASYMMETRY, program, reply
 from signsmith import InputError, SignsmithError, audit, load_model, refine, review
 from signsmith.evidence.document import Document, Section
 from signsmith.evidence.identifiers import file_id
-from signsmith.runs.refining.decisions import roll_back, status
+from signsmith.jobs.refine.approval import roll_back, status
 
 BORDER = "The border of a drawn melanoma is often irregular, with a ragged or notched edge, unlike that of a nevus."
 GROUNDED = {"evidence__ungrounded": "false", "refine__rounds": 0}

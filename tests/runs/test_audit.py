@@ -110,7 +110,7 @@ def test_a_well_signed_run_still_fails_if_it_opened_test_data_early(handed_over)
 
 
 def test_a_well_signed_run_still_fails_if_a_quote_is_not_in_its_source(handed_over):
-    from signsmith.runs.models.container import ModelFile, read_model_file
+    from signsmith.models.container import ModelFile, read_model_file
 
     stored = read_model_file(handed_over / "model.signsmith")
     altered = stored.manifest.replace(b"one half does not match", b"one half does match")

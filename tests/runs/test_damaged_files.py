@@ -17,8 +17,8 @@ import signsmith
 from signsmith.agents.prompting import read_programs, read_queries
 from signsmith.boundary.ledger import GENESIS, entry_hash
 from signsmith.errors import InputError
+from signsmith.models.container import ModelFile, read_model_file
 from signsmith.programs.phantoms import Spot, draw
-from signsmith.runs.models.container import ModelFile, read_model_file
 from signsmith.storage import canonical_json
 
 ODD_VALUES = [None, True, -1, 10**30, 0.5, "", "../../x", "\0", [], [[]], {}, {"a": None}]

@@ -13,12 +13,12 @@ from signsmith.cohort.decoding import known_files
 from signsmith.cohort.loading import cohort_from_arrays, load_cohort
 from signsmith.errors import EvidenceLacking, RunFailure
 from signsmith.programs.phantoms import Spot, draw
-from signsmith.runs.search.development import Development
-from signsmith.runs.search.lab import Lab
-from signsmith.runs.search.searching import Searches
 from signsmith.sandbox.pool import Sandbox
 from signsmith.sandbox.settings import SandboxSettings
 from signsmith.sandbox.worker import ProgramFault, Worker
+from signsmith.search.development import Development
+from signsmith.search.measured_cohort import MeasuredCohort
+from signsmith.search.signs import Searches
 
 SIGNS = signs_of(AREA, SPREAD)
 
@@ -45,7 +45,7 @@ def asked(monkeypatch):
 
 
 def values(cohort, sandbox, cache=None):
-    return Lab(cohort, sandbox, cache).measurements.read(SIGNS, np.arange(len(cohort))).values
+    return MeasuredCohort(cohort, sandbox, cache).measurements.read(SIGNS, np.arange(len(cohort))).values
 
 
 def test_a_rerun_measures_and_fits_nothing_and_gives_the_same(finished_run, small_study, tmp_path, asked, monkeypatch):
@@ -135,10 +135,10 @@ def test_a_rounds_programs_share_a_pass_unless_one_gives_out_or_is_disturbed(san
     meddler = signs_of(sign("meddler", "return scene.grey.max()"), preamble="np.pi = 3.0\n")
     victim = signs_of(sign("victim", "return np.pi * scene.grey.mean()"))
     crasher = signs_of(sign("crasher", "if len(scene.image) == 48:\n    os._exit(1)\nreturn 1"), preamble=ESCAPE)
-    data = Development(Lab(cohort, sandbox), np.arange(40), Recipe(), 0)
+    data = Development(MeasuredCohort(cohort, sandbox), np.arange(40), Recipe(), 0)
     data.measure_together([SIGNS, meddler, victim, crasher])
     assert asked.count(["area", "spread", "meddler"]) >= len(cohort)
-    assert not data.lab.measurements.missing([*SIGNS, *meddler], data.rows)
+    assert not data.measured.measurements.missing([*SIGNS, *meddler], data.rows)
     assert data.defects(victim) == [None]
     assert np.array_equal(data.table(victim).x, sandbox.measure(victim, data.rows, cohort.pixels.__getitem__).values)
     with pytest.raises(ProgramFault, match="crash"):

@@ -14,7 +14,7 @@ from signsmith.boundary.ledger import Ledger
 from signsmith.errors import RunFailure
 from signsmith.programs.linking import toolkit_sources
 from signsmith.runs.folder import open_run
-from signsmith.runs.search import searching
+from signsmith.search import signs as searching
 
 
 @pytest.fixture

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from support.tiny_networks import GENOME, tiny_vit
 
 from signsmith import InputError, Predictor, evaluate, load_model
-from signsmith.classifiers.familiarity import Familiarity
-from signsmith.classifiers.vision.weights import inherit
+from signsmith.classifiers.ood import OodDetector
+from signsmith.models.arrays import vit_shapes
+from signsmith.models.container import read_model_file
+from signsmith.networks.weights import inherit
 from signsmith.programs.genome import Genome, Layer
-from signsmith.runs.models.arrays import vit_shapes
-from signsmith.runs.models.container import read_model_file
 
 IMAGE = np.random.default_rng(0).integers(0, 256, (20, 30, 3), np.uint8)
 
@@ -59,8 +59,8 @@ def test_a_vit_of_concepts_names_them_and_no_diagnosis():
 
 def test_about_one_new_image_in_a_hundred_is_unfamiliar():
     features = np.random.default_rng(0).normal(size=(1200, 100))
-    familiarity = Familiarity.fit(features[:200], np.arange(200))
-    assert familiarity.unfamiliar(features[200:]).mean() < 0.04 and familiarity.unfamiliar(2 * features).all()
+    ood = OodDetector.fit(features[:200], np.arange(200))
+    assert ood.unfamiliar(features[200:]).mean() < 0.04 and ood.unfamiliar(2 * features).all()
 
 
 HUGE = Genome(layers=[Layer(heads=32, mlp=8192)] * 24, width=1024).model_dump()

@@ -29,10 +29,10 @@ from signsmith.boundary.ledger import Ledger, read_entries
 from signsmith.cohort.loading import load_cohort
 from signsmith.cohort.pixels import PixelStore
 from signsmith.runs import registry
-from signsmith.runs.search.lab import Lab
-from signsmith.runs.stacking.basis import load_basis
-from signsmith.runs.stacking.fitting import develop_stacks
 from signsmith.sandbox.pool import Sandbox
+from signsmith.search.backbone import load_basis
+from signsmith.search.measured_cohort import MeasuredCohort
+from signsmith.search.stacks import develop_stacks
 
 SMALL_PAPER = {
     "recipe": "paper",
@@ -180,7 +180,7 @@ def test_other_rows_change_nothing_in_a_stack(stack_study, tmp_path):
     rows, stacks = {"some": np.flatnonzero(is_kept), "all": np.arange(len(cohort))}, []
     with Sandbox(study.sandbox) as sandbox:
         for number, each in enumerate((cohort, altered)):
-            stacks.append(develop_stacks(study, Lab(each, sandbox), Ledger(tmp_path / str(number)), rows))
+            stacks.append(develop_stacks(study, MeasuredCohort(each, sandbox), Ledger(tmp_path / str(number)), rows))
     assert stacks[0]["some"].fingerprint == stacks[1]["some"].fingerprint
     assert stacks[0]["all"].fingerprint != stacks[1]["all"].fingerprint
 

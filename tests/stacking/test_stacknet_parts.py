@@ -7,10 +7,7 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 from support.tiny_networks import GENOME, hub_resnet, write_resnet
 
-from signsmith.classifiers import scores
-from signsmith.classifiers.held_out import Part
 from signsmith.classifiers.stacknet.blending import LEAST_WEIGHT, blended, fit_blend
-from signsmith.classifiers.stacknet.class_scores import class_metrics, compare
 from signsmith.classifiers.stacknet.cnn import cnn_logits, fit_cnn, focal_loss
 from signsmith.classifiers.stacknet.encoding import Layout
 from signsmith.classifiers.stacknet.finetuning import fine_tune
@@ -19,11 +16,14 @@ from signsmith.classifiers.stacknet.grid import Grid, balanced_set
 from signsmith.classifiers.stacknet.heads import fit_heads, head_logits
 from signsmith.classifiers.stacknet.meta_features import meta_features, probability_statistics
 from signsmith.classifiers.stacknet.passes import encode, second_view
-from signsmith.classifiers.stacknet.resnet import CENTRE, SPREAD, ResNet
-from signsmith.classifiers.stacknet.resnet_weights import WIDTH, load_resnet, resnet_features, resnet_shapes
 from signsmith.classifiers.stacknet.settings import StackSettings
-from signsmith.classifiers.vision.pictures import prepare
-from signsmith.classifiers.vision.weights import inherit, prefixed
+from signsmith.metrics import scores
+from signsmith.metrics.comparison import class_metrics, compare
+from signsmith.metrics.held_out import FoldPredictions
+from signsmith.networks.pictures import prepare
+from signsmith.networks.resnet import CENTRE, SPREAD, ResNet
+from signsmith.networks.resnet_weights import WIDTH, load_resnet, resnet_features, resnet_shapes
+from signsmith.networks.weights import inherit, prefixed
 from signsmith.programs.genome import Genome, Layer
 from signsmith.sandbox.tasks import Outcome, Shared, TaskRunner
 
@@ -222,7 +222,7 @@ def test_class_metrics_agree_with_scikit_learn(pairs):
 def test_a_lead_is_paired():
     labels = np.arange(200) % 2
     calls = np.where(np.arange(200) < 60, 1 - labels, labels)
-    whole, rival = (Part("a", labels, np.arange(200), np.eye(2)[each], each) for each in (labels, calls))
+    whole, rival = (FoldPredictions("a", labels, np.arange(200), np.eye(2)[each], each) for each in (labels, calls))
     assert compare({"stack": [rival], "twin": [rival]}, "stack")["twin"].stack_leads_by["macro_f1"].high == 0
     lead = compare({"stack": [whole], "rival": [rival]}, "stack")["rival"].stack_leads_by["balanced_accuracy"]
     assert lead.value == 0.3 and 0.2 < lead.low < lead.high < 0.4

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from signsmith.errors import SignsmithError
-from signsmith.runs.study import load_study
+from signsmith.study.settings import load_study
 
 needs_torch = pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="the torch extra is not installed")
 
@@ -43,7 +43,7 @@ def tiny_study(table, changes=None):
 
 
 def pretrained(name, image_size):
-    from signsmith.classifiers.vision.trunks import load_trunk
+    from signsmith.networks.trunks import load_trunk
 
     try:
         return load_trunk(name, image_size)

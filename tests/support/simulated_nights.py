@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from signsmith.classifiers.promotion import FEWEST_OF_A_CLASS, Pairs, compare, next_level
+from signsmith.metrics.promotion import FEWEST_OF_A_CLASS, Pairs, compare, next_level
 
 NIGHTS = 30
 SITES = 3

@@ -3,9 +3,9 @@
 import numpy as np
 from safetensors.numpy import save_file
 
-from signsmith.classifiers.vision.weights import inherit
+from signsmith.models.vit import Manifest, ViTModel
+from signsmith.networks.weights import inherit
 from signsmith.programs.genome import Genome, Layer
-from signsmith.runs.models.vision import Manifest, VisionModel
 
 GENOME = Genome(layers=[Layer(heads=2, mlp=32)] * 2, width=16, patch=8, image_size=32, pooling="cls+mean")
 
@@ -47,4 +47,4 @@ def tiny_vit(classes=(), concepts=(), genome=GENOME, cutoffs=None):
         development_images=0,
         development_fingerprint="",
     )
-    return VisionModel(manifest, weights, np.array(cutoffs or [0.5] * targets))
+    return ViTModel(manifest, weights, np.array(cutoffs or [0.5] * targets))

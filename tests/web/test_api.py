@@ -38,7 +38,7 @@ def test_bad_input_is_named(app):
 def test_openapi_describes_predict_and_ask(app):
     described = app.get("/openapi.json").json()
     assert set(described["paths"]) == {"/predict", "/ask"}
-    assert {"answered", "answer", "sources"} <= set(described["components"]["schemas"]["Answer"]["properties"])
+    assert {"answered", "answer", "sources"} <= set(described["components"]["schemas"]["CitedAnswer"]["properties"])
     assert "422" not in described["paths"]["/ask"]["post"]["responses"]
 
 

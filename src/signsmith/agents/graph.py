@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from signsmith.agents.admission import Gate, read_admission
-from signsmith.agents.degrading import degraded
-from signsmith.agents.turns import Author, Brief, Outcome, Turn, Workbench
+from signsmith.agents.feedback_ablation import ablated
+from signsmith.agents.gate import Gate, read_admission
+from signsmith.agents.turns import Author, Brief, Outcome, Tools, Turn
 from signsmith.boundary.ledger import Ledger
 from signsmith.errors import BudgetSpent, RunFailure
 from signsmith.evidence.library import Library, Passage
@@ -76,7 +76,7 @@ class Search:
     author: Author
     library: Library | None
     gate: Gate
-    workbench: Workbench
+    tools: Tools
     ledger: Ledger
     check_time: Callable[[], None]  # raises BudgetSpent
     progress: Callable[[str], None]
@@ -116,7 +116,7 @@ class Search:
         turn, pending = self._turn(state), []
         for number, source in enumerate(state["drafts"], 1):
             name = turn.step(f"program-{number}")
-            admission = self.gate.admit(name, self.brief.search, turn.round, source, self.workbench)
+            admission = self.gate.admit(name, self.brief.search, turn.round, source, self.tools)
             outcome = Outcome(
                 name=name,
                 round=turn.round,
@@ -137,13 +137,13 @@ class Search:
         }
         if programs:
             self.check_time()
-            self.workbench.prepare(list(programs.values()))
+            self.tools.prepare(list(programs.values()))
         for place, signs in programs.items():
             self.check_time()
-            trial = self.workbench.evaluate(outcomes[place].name, signs)
+            trial = self.tools.evaluate(outcomes[place].name, signs)
             outcomes[place] = outcomes[place].model_copy(update={"trial": trial})
         self.progress(f"{self.brief.search}, round {state['round']} of {self.brief.rounds}: {_summary(outcomes)}")
-        told = [each.model_dump(mode="json") for each in degraded(outcomes, self.brief)]
+        told = [each.model_dump(mode="json") for each in ablated(outcomes, self.brief)]
         return {"history": state["history"] + told, "pending": [], "round": state["round"] + 1}
 
     def _turn(self, state: State) -> Turn:

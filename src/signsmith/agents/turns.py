@@ -61,7 +61,7 @@ class Author(Protocol):
         """The text of each program. Both methods raise BudgetSpent to end the search."""
 
 
-class Workbench(Protocol):
+class Tools(Protocol):
     """The images' side, as the agents see it."""
 
     def outputs(self, extractor: Sign) -> list[str]:

@@ -28,7 +28,7 @@ class Passage(Record):
 
 
 class Citation(Record):
-    number: int  # from 1, into `Answer.sources`
+    number: int  # from 1, into `CitedAnswer.sources`
     passage: str  # its id
     quotes: tuple[str, ...]  # the sentences of the passage's text that support the claim, verbatim
 
@@ -51,7 +51,7 @@ class Notice(Record):
     text: str
 
 
-class Answer(Record):
+class CitedAnswer(Record):
     question: str
     answered: bool
     answer: str  # the notices and the claims, ready to print
@@ -63,7 +63,7 @@ class Answer(Record):
 
 
 class Turn(Record):
-    """An earlier exchange of a conversation. An `Answer` serves as one too."""
+    """An earlier exchange of a conversation. An `CitedAnswer` serves as one too."""
 
     question: str
     answer: str = ""

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from signsmith.assistant.answer import Answer, Claim, Notice, Passage, Turn
+from signsmith.assistant.answer import CitedAnswer, Claim, Notice, Passage, Turn
 from signsmith.assistant.cohere import Cohere
 from signsmith.assistant.consent import Consent, ConsentRequired, Outgoing, Permission
 from signsmith.assistant.context import Found, find_passages
@@ -20,14 +20,14 @@ from signsmith.assistant.quoting import quotations
 from signsmith.assistant.retrieval import Retriever
 from signsmith.assistant.safety import warnings
 from signsmith.assistant.settings import DEFAULTS, AssistantSettings
-from signsmith.assistant.writing import Account, Writers, outgoing
+from signsmith.assistant.writing import Authorship, Writers, outgoing
 from signsmith.boundary.gateway import Gateway
 from signsmith.errors import InputError
 
 SOURCES = 5
 MAX_LIMIT = 50
 
-History = Sequence[Turn | Answer]
+History = Sequence[Turn | CitedAnswer]
 
 
 class Assistant:
@@ -100,9 +100,9 @@ class Assistant:
         symptoms: str = "",
         history: History = (),
         consent: Consent = None,
-    ) -> Answer:
+    ) -> CitedAnswer:
         *_, answer = self.stream(question, finding=finding, symptoms=symptoms, history=history, consent=consent)
-        assert isinstance(answer, Answer)
+        assert isinstance(answer, CitedAnswer)
         return answer
 
     def stream(
@@ -113,31 +113,31 @@ class Assistant:
         symptoms: str = "",
         history: History = (),
         consent: Consent = None,
-    ) -> Iterator[Claim | Answer]:
+    ) -> Iterator[Claim | CitedAnswer]:
         """Each claim once it has passed its check, then the Answer. Bad input and missing consent raise at once."""
         enquiry, permission = enquire(question, finding, symptoms, history), self._permission(consent)
-        found, account = self._sources(enquiry, permission), Account()
+        found, authorship = self._sources(enquiry, permission), Authorship()
         written: Iterator[Claim] = iter(())
         if found.passages and self._writers:
             calls = self._writers.calls(enquiry, found.passages)
             permission.require(map(outgoing, calls))
-            written = self._writers.write(found.query, found.passages, calls, account)
-        return self._answering(enquiry, found, written, account)
+            written = self._writers.write(found.query, found.passages, calls, authorship)
+        return self._answering(enquiry, found, written, authorship)
 
     def _answering(
-        self, enquiry: Enquiry, found: Found, written: Iterator[Claim], account: Account
-    ) -> Iterator[Claim | Answer]:
+        self, enquiry: Enquiry, found: Found, written: Iterator[Claim], authorship: Authorship
+    ) -> Iterator[Claim | CitedAnswer]:
         claims = []
         for claim in written:
             claims.append(claim)
             yield claim
-        if found.passages and not claims and not account.declined:
+        if found.passages and not claims and not authorship.declined:
             claims = quotations(found, self._retriever.reranker)
             if self._writers and claims:
-                account.notices.append(Notice(kind="model", text="These are the sources' own words instead."))
-            account.written_by.clear()
+                authorship.notices.append(Notice(kind="model", text="These are the sources' own words instead."))
+            authorship.written_by.clear()
             yield from claims
-        yield _assemble(enquiry, found.passages if claims else [], claims, account)
+        yield _assemble(enquiry, found.passages if claims else [], claims, authorship)
 
     def _permission(self, consent: Consent) -> Permission:
         if self._stop.is_set():
@@ -154,10 +154,10 @@ class Assistant:
         return found.passages
 
 
-def _assemble(enquiry: Enquiry, sources: list[Passage], claims: list[Claim], account: Account) -> Answer:
-    opening, closing = list(warnings(enquiry.question, enquiry.symptoms, enquiry.finding)), account.notices
-    if account.withheld:
-        count = "1 statement was" if account.withheld == 1 else f"{account.withheld} statements were"
+def _assemble(enquiry: Enquiry, sources: list[Passage], claims: list[Claim], authorship: Authorship) -> CitedAnswer:
+    opening, closing = list(warnings(enquiry.question, enquiry.symptoms, enquiry.finding)), authorship.notices
+    if authorship.withheld:
+        count = "1 statement was" if authorship.withheld == 1 else f"{authorship.withheld} statements were"
         closing.insert(0, Notice(kind="withheld", text=f"{count} left out as not borne out by the sources."))
     if not claims:
         closing.append(Notice(kind="not_covered", text="The indexed literature does not cover this question."))
@@ -166,13 +166,13 @@ def _assemble(enquiry: Enquiry, sources: list[Passage], claims: list[Claim], acc
         "\n".join(claim.line for claim in claims),
         " ".join(notice.text for notice in closing),
     )
-    return Answer(
+    return CitedAnswer(
         question=enquiry.question,
         answered=bool(claims),
         answer="\n\n".join(filter(None, blocks)),
         sources=tuple(sources),
         claims=tuple(claims),
-        withheld=account.withheld,
+        withheld=authorship.withheld,
         notices=(*opening, *closing),
-        written_by=tuple(account.written_by),
+        written_by=tuple(authorship.written_by),
     )

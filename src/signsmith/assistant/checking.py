@@ -11,7 +11,7 @@ from signsmith.assistant.discrepancies import discrepancy, in_figures
 from signsmith.assistant.encoders.bert import CrossEncoder
 from signsmith.assistant.safety import gives_orders
 from signsmith.assistant.settings import AssistantSettings
-from signsmith.assistant.statements import Statement, statements
+from signsmith.assistant.statements import Sentence, statements
 from signsmith.assistant.terms import Rarity, content, related, roots
 from signsmith.errors import InputError
 
@@ -30,7 +30,7 @@ _ACTIVE = re.compile(r"(?i)https?://|www\.|\]\(|</?[a-z]+[^>]*>")
 class _Evidence(NamedTuple):
     number: int
     position: int
-    statement: Statement
+    statement: Sentence
 
 
 class Checker:

@@ -4,7 +4,7 @@ import re
 from difflib import SequenceMatcher
 
 from signsmith.assistant.answer import Fault
-from signsmith.assistant.statements import Statement
+from signsmith.assistant.statements import Sentence
 from signsmith.assistant.terms import Rarity, content, related, roots, specific
 from signsmith.evidence.words import fold
 
@@ -70,7 +70,7 @@ _OPPOSITES = [
 ]
 
 
-def discrepancy(claim: str, cited: list[Statement], heading: str, rarity: Rarity) -> Fault | None:
+def discrepancy(claim: str, cited: list[Sentence], heading: str, rarity: Rarity) -> Fault | None:
     """`cited` has the closest sentence first."""
     evidence = [statement.text for statement in cited]
     claim, source = fold(claim), fold(" ".join(evidence))
@@ -162,7 +162,7 @@ def _swapped(claim: str, evidence: list[str], heading: str, rarity: Rarity) -> b
     )
 
 
-def _spliced(claim: str, cited: list[Statement], heading: str) -> bool:
+def _spliced(claim: str, cited: list[Sentence], heading: str) -> bool:
     """Whether a clause joins words that the source keeps in unrelated sentences. A superlative gets no slack."""
     places = [set(roots(f"{heading} {statement.referent} {statement.text}")) for statement in cited]
     for clause in _ITEM_END.split(claim):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from signsmith.assistant.answer import Answer, Turn
+from signsmith.assistant.answer import CitedAnswer, Turn
 from signsmith.assistant.finding import Finding
 from signsmith.assistant.terms import content, specific
 from signsmith.assistant.topics import mentions, names_of
@@ -30,13 +30,13 @@ class Enquiry:
 
 
 def enquire(
-    question: str, finding: Finding | None = None, symptoms: str = "", history: Sequence[Turn | Answer] = ()
+    question: str, finding: Finding | None = None, symptoms: str = "", history: Sequence[Turn | CitedAnswer] = ()
 ) -> Enquiry:
     """With a finding, an empty question asks what it means."""
     question, symptoms = _typed(question, "question"), _typed(symptoms, "description of symptoms")
     if not question and finding is None:
         raise InputError("The question is empty. Type one.")
-    if not all(isinstance(turn, Turn | Answer) for turn in history):
+    if not all(isinstance(turn, Turn | CitedAnswer) for turn in history):
         raise InputError("The history must hold earlier Answers, or Turn(question=…, answer=…).")
     turns = tuple(
         Turn(question=_typed(turn.question, "earlier question"), answer=_typed(_said(turn)[:MAX_CHARACTERS], "answer"))
@@ -51,9 +51,9 @@ def _typed(text: str, what: str) -> str:
     return " ".join("".join(letter for letter in text if letter.isprintable() or letter.isspace()).split())
 
 
-def _said(turn: Turn | Answer) -> str:
+def _said(turn: Turn | CitedAnswer) -> str:
     """Without citation marks, whose numbers belong to other passages."""
-    return " ".join(claim.text for claim in turn.claims) if isinstance(turn, Answer) else turn.answer
+    return " ".join(claim.text for claim in turn.claims) if isinstance(turn, CitedAnswer) else turn.answer
 
 
 def refers_back(question: str, *, explicitly: bool = False) -> bool:

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from signsmith.assistant.answer import Answer
+from signsmith.assistant.answer import CitedAnswer
 from signsmith.assistant.finding import Finding
 from signsmith.assistant.rating_sheets import CRITERIA, read_sheet, write_sheet
 from signsmith.errors import InputError
@@ -22,7 +22,7 @@ QUESTIONS = (
     "What kind of follow-up care and monitoring will be required after treatment?",
 )
 
-Backend = Callable[..., Answer]  # called as `Assistant.ask` is: (question, finding=…)
+Backend = Callable[..., CitedAnswer]  # called as `Assistant.ask` is: (question, finding=…)
 
 
 class Item(Record):
@@ -78,7 +78,7 @@ def prepare_study(
     return study
 
 
-def _blinded(answer: Answer) -> str:
+def _blinded(answer: CitedAnswer) -> str:
     """Without the notices that name a model or count its failures, or the local paths of the sources."""
     notices = [notice.text for notice in answer.notices if notice.kind not in ("model", "withheld")]
     cited = sorted({citation.number for claim in answer.claims for citation in claim.citations})

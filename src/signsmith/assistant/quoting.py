@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from signsmith.assistant.answer import Citation, Claim, Passage
 from signsmith.assistant.context import Found
 from signsmith.assistant.encoders.bert import CrossEncoder
-from signsmith.assistant.statements import Statement, statements
+from signsmith.assistant.statements import Sentence, statements
 from signsmith.assistant.terms import content, related, roots, same_point
 from signsmith.assistant.topics import mentions, names_of, narrows
 
@@ -40,7 +40,7 @@ def quotations(found: Found, reranker: CrossEncoder) -> list[Claim]:
     return chosen
 
 
-def _in_context(run: list[Statement], passage: Passage) -> str:
+def _in_context(run: list[Sentence], passage: Passage) -> str:
     """An article's long title would make every one of its sentences look relevant."""
     return f"{passage.heading}. {_text(run)}" if len(passage.title) <= LONGEST_TITLE else _text(run)
 
@@ -60,9 +60,9 @@ def _beside_point(text: str, follow_up: str, reranker: CrossEncoder) -> bool:
     return bool(reranker.logits([(follow_up, text)]).max() < LEAST_ABOUT_FOLLOW_UP)
 
 
-def _runs(passage: Passage) -> Iterator[list[Statement]]:
+def _runs(passage: Passage) -> Iterator[list[Sentence]]:
     """Neighbouring sentences, so that a "they" keeps its meaning and a list keeps its first line."""
-    run: list[Statement] = []
+    run: list[Sentence] = []
     found = statements(passage)
     leads = {statement.lead for statement in found}
     for statement in found:
@@ -78,6 +78,6 @@ def _runs(passage: Passage) -> Iterator[list[Statement]]:
         yield run
 
 
-def _text(run: list[Statement]) -> str:
+def _text(run: list[Sentence]) -> str:
     """Items of a list are set apart by a bullet, as the source sets them apart by a line."""
     return " ".join(" ".join(f"• {part.quote}" if part.lead else part.quote for part in run).split())

@@ -11,7 +11,7 @@ from signsmith.evidence.sentences import sentences
 _POINTS_BACK = re.compile(r"(?i)^the\b|\b(?:it|its|they|them|their|this|these|such|other|also)\b")
 
 
-class Statement(NamedTuple):
+class Sentence(NamedTuple):
     quote: str  # verbatim
     lead: str  # for an item of a list, the line that introduces the list
     referent: str  # for a sentence that points back with "it" or "they", the sentences that it points to
@@ -21,12 +21,12 @@ class Statement(NamedTuple):
         return " ".join(f"{self.lead} {self.quote}".split())
 
 
-def statements(passage: Passage) -> list[Statement]:
-    found, lead = list[Statement](), ""
+def statements(passage: Passage) -> list[Sentence]:
+    found, lead = list[Sentence](), ""
     for quote, is_item in _pieces(passage.text):
         if not gives_orders(quote):
             referent = f"{found[-1].referent} {found[-1].text}" if found and _POINTS_BACK.search(quote) else ""
-            found.append(Statement(quote, lead if is_item else "", referent))
+            found.append(Sentence(quote, lead if is_item else "", referent))
             if quote.endswith(":") or (not is_item and quote[-1].isalpha()):
                 lead = quote
     return found

@@ -28,7 +28,7 @@ MOST_FUSED = 10
 
 
 @dataclass
-class Account:
+class Authorship:
     """What happened besides the claims that passed."""
 
     withheld: int = 0
@@ -65,17 +65,17 @@ class Writers:
         return [model_call(enquiry, passages, provider, position) for position, provider in enumerate(self._providers)]
 
     def write(
-        self, question: str, passages: Sequence[Passage], calls: Sequence[ModelCall], account: Account
+        self, question: str, passages: Sequence[Passage], calls: Sequence[ModelCall], authorship: Authorship
     ) -> Iterator[Claim]:
         ranker, fuser = (self._pair_ranker, self._fuser) if len(calls) > 1 else (None, None)  # before anything is paid
-        replies = self._replies(calls, account)
-        account.declined = sum(map(declines, replies)) > len(replies) / 2
-        if account.declined:
+        replies = self._replies(calls, authorship)
+        authorship.declined = sum(map(declines, replies)) > len(replies) / 2
+        if authorship.declined:
             return
         if len(replies) == 1:
-            yield from self._checked(drafts(replies[0]), passages, account)
+            yield from self._checked(drafts(replies[0]), passages, authorship)
             return
-        answers = [claims for reply in replies if (claims := list(self._checked(drafts(reply), passages, account)))]
+        answers = [claims for reply in replies if (claims := list(self._checked(drafts(reply), passages, authorship)))]
         scores = ranker.scores(question, list(map(_prose, answers))) if ranker else _agreement(answers)
         answers = [answers[position] for position in sorted(range(len(answers)), key=lambda at: -scores[at])]
         if fuser and len(answers) > 1:
@@ -83,10 +83,10 @@ class Writers:
             cited = {citation.number for answer in answers for claim in answer for citation in claim.citations}
             text = fuser.fuse(question, list(map(_prose, answers)))
             fused = [Draft(draft.text, tuple(cited)) for draft in drafts(text)]
-            answers = [claims] if (claims := list(self._checked(fused, passages, account))) else answers
+            answers = [claims] if (claims := list(self._checked(fused, passages, authorship))) else answers
         yield from _merged(answers)
 
-    def _replies(self, calls: Sequence[ModelCall], account: Account) -> list[str]:
+    def _replies(self, calls: Sequence[ModelCall], authorship: Authorship) -> list[str]:
         """A model that fails is named and left out. A wrong key or an awaited exchange reply is raised."""
 
         def complete(position: int) -> Completion:
@@ -104,22 +104,24 @@ class Writers:
         replies = []
         for call, future, failure in zip(calls, futures, failures, strict=True):
             if isinstance(failure, RunFailure) and not self._stop.is_set():
-                account.notices.append(Notice(kind="model", text=f"{call.model} could not be reached."))
+                authorship.notices.append(Notice(kind="model", text=f"{call.model} could not be reached."))
             elif (completion := future.result()).stop != "complete":
-                account.notices.append(Notice(kind="model", text=f"The reply of {call.model} was {completion.stop}."))
+                authorship.notices.append(
+                    Notice(kind="model", text=f"The reply of {call.model} was {completion.stop}.")
+                )
             else:
-                account.written_by.append(call.model)
+                authorship.written_by.append(call.model)
                 replies.append(completion.text)
         return replies
 
-    def _checked(self, written: list[Draft], passages: Sequence[Passage], account: Account) -> Iterator[Claim]:
+    def _checked(self, written: list[Draft], passages: Sequence[Passage], authorship: Authorship) -> Iterator[Claim]:
         for draft in written:
             cited = {number: passages[number - 1] for number in draft.numbers if 1 <= number <= len(passages)}
             verdict = self.checker.check(draft.text, cited)
             if isinstance(verdict, Claim):
                 yield verdict
             else:
-                account.withheld += 1
+                authorship.withheld += 1
 
 
 def outgoing(call: ModelCall) -> Outgoing:

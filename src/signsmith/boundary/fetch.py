@@ -39,7 +39,7 @@ class Unreachable(FetchFailed):
 
 
 @dataclass(frozen=True)
-class Reply:
+class HttpResponse:
     url: str  # after redirects, without credentials
     status: int
     headers: httpx2.Headers
@@ -81,7 +81,7 @@ class Fetcher:
 
     def get(
         self, url: str, *, trusted: str | None = None, credentials: Mapping[str, str] = {}, accept: str = "*/*"
-    ) -> Reply:
+    ) -> HttpResponse:
         """The reply, whatever its status.
 
         Only the origin of `trusted` may be private. `credentials` are query parameters that go to the origin of
@@ -112,7 +112,7 @@ class Fetcher:
 
     def _send(
         self, url: httpx2.URL, *, is_trusted: bool, credentials: Mapping[str, str], accept: str, deadline: float
-    ) -> Reply:
+    ) -> HttpResponse:
         headers = {"Accept": accept, "Accept-Encoding": "gzip", "User-Agent": "signsmith"}
         # The client logs each request's URL, but not this extension, which is what goes on the wire.
         target = (url.copy_merge_params(credentials) if credentials else url).raw_path
@@ -133,7 +133,7 @@ class Fetcher:
                     raise Unreachable(f"no whole reply came from {url.host} ({type(error).__name__})") from None
             raise Unreachable(f"cannot connect to {url.host} ({problem}); check network.proxy and network.ca_bundle")
 
-    def _exchange(self, request: httpx2.Request, deadline: float) -> Reply:
+    def _exchange(self, request: httpx2.Request, deadline: float) -> HttpResponse:
         url, content = request.url, bytearray()
         late = Unreachable(f"{url.host} took more than {self._max_seconds:g} s")
         seconds = deadline - time.monotonic()
@@ -155,7 +155,7 @@ class Fetcher:
                 raise
         if time.monotonic() >= deadline:  # also where hanging up looked like the end of the body
             raise late
-        return Reply(str(url), response.status_code, response.headers, bytes(content), response.charset_encoding)
+        return HttpResponse(str(url), response.status_code, response.headers, bytes(content), response.charset_encoding)
 
 
 def _is_plain(url: httpx2.URL) -> bool:

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from signsmith.classifiers import calling
+from signsmith.classifiers import decision_rule
 from signsmith.classifiers.linear import softmax
 from signsmith.classifiers.trees import Trees
 
@@ -48,10 +48,10 @@ class Learner:
 
     def calls(self, probabilities: np.ndarray) -> np.ndarray:
         """The calls that give the best balanced accuracy."""
-        return calling.calls(probabilities, self.thresholds)
+        return decision_rule.calls(probabilities, self.thresholds)
 
     def unsure(self, probabilities: np.ndarray) -> np.ndarray:
-        return calling.unsure(probabilities, self.thresholds)
+        return decision_rule.unsure(probabilities, self.thresholds)
 
     def novelty(self, x: np.ndarray) -> np.ndarray:
         """A Mahalanobis distance in which a value that could not be measured counts as far out."""

@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from signsmith.classifiers import scores
 from signsmith.classifiers.learner import LARGEST_NOVELTY_Z, Learner, blend
 from signsmith.classifiers.linear import fit_calibration, fit_linear, no_calibration
 from signsmith.classifiers.recipe import Recipe
 from signsmith.classifiers.trees import fit_forest
+from signsmith.metrics import scores
 
 Split = tuple[np.ndarray, np.ndarray]
 
 EXPLAINED_IMAGES = 120  # SHAP's cost grows with them, and a mean over more tells an author nothing new
 COVARIANCE_SHRINKAGE = 0.3
-FAMILIAR_SHARE = 0.99
+IN_DISTRIBUTION_SHARE = 0.99
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def validate(table: Table, recipe: Recipe, seed: int) -> Validation:
 def fit_final(table: Table, validation: Validation, recipe: Recipe, seed: int) -> Learner:
     """Refit on all the development data. Calibration and the novelty limit come from the out-of-fold results."""
     learner = _fit(table, np.arange(len(table.x)), recipe, recipe.trees, seed)
-    learner = replace(learner, novelty_limit=np.asarray(np.quantile(validation.novelty, FAMILIAR_SHARE) + 1e-6))
+    learner = replace(learner, novelty_limit=np.asarray(np.quantile(validation.novelty, IN_DISTRIBUTION_SHARE) + 1e-6))
     if not recipe.calibration:
         return learner
     calibration = fit_calibration(validation.logits, table.labels[validation.rows])

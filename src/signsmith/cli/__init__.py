@@ -11,16 +11,16 @@ import sys
 import typer
 
 from signsmith.cli import (
-    asking,
-    auditing,
-    benchmarking,
-    evolving,
-    predicting,
-    preparing,
-    refining,
-    running,
-    serving,
-    stacking,
+    assistant,
+    audit,
+    benchmark,
+    check,
+    evolve,
+    predict,
+    refine,
+    run,
+    serve,
+    stack,
 )
 from signsmith.cli.output import fail
 from signsmith.errors import InputError, SignsmithError
@@ -36,10 +36,10 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    *(running.demo, preparing.init, preparing.check, running.run, predicting.predict, predicting.evaluate),
-    *(auditing.audit, auditing.review, auditing.replay, benchmarking.benchmark, evolving.evolve, stacking.stack),
-    *(asking.index, asking.ask, asking.expert_sheet, asking.expert_results, serving.serve),
-    *(refining.refine, refining.status, refining.approve, refining.rollback, preparing.doctor),
+    *(run.demo, check.init, check.check, run.run, predict.predict, predict.evaluate),
+    *(audit.audit, audit.review, audit.replay, benchmark.benchmark, evolve.evolve, stack.stack),
+    *(assistant.index, assistant.ask, assistant.expert_sheet, assistant.expert_results, serve.serve),
+    *(refine.refine, refine.status, refine.approve, refine.rollback, check.doctor),
 ):
     app.command()(command)
 

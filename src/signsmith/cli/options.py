@@ -10,8 +10,8 @@ from signsmith.agents import providers
 from signsmith.errors import InputError
 
 if TYPE_CHECKING:
-    from signsmith.runs.study import Study
     from signsmith.sandbox.settings import SandboxSettings
+    from signsmith.study.settings import Study
 
 Json = Annotated[bool, typer.Option("--json", help="Answer with one JSON object.")]
 Source = Annotated[
@@ -65,7 +65,7 @@ SETTING_OF = {
 
 def study_from(parameters: dict[str, Any]) -> "Study":
     """From a command's `context.params`. An option that was given outranks `--set`, which outranks the file."""
-    from signsmith.runs.study import load_study
+    from signsmith.study.settings import load_study
 
     named = {setting: parameters.get(name) for name, setting in SETTING_OF.items()}
     given = {name: value for name, value in named.items() if value is not False and value is not None}

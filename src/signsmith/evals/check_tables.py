@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from signsmith.classifiers import scores
 from signsmith.evals.arms import Description
 from signsmith.evals.formats import Cell, Number, Table
 from signsmith.evals.results import Results
 from signsmith.evals.score_tables import estimate
 from signsmith.evals.sign_arms import DELETED_SIGNS, PERMUTATION_TREES, RANDOM_DELETIONS
 from signsmith.evals.statistics import agreement, bootstrap_p, permutation_p
+from signsmith.metrics import scores
 
 
 def check_tables(results: Results) -> Iterator[Table]:

@@ -8,10 +8,10 @@ from signsmith.cohort.splits import plan_folds
 from signsmith.evals.lineup import Lineup
 from signsmith.evals.plan import Plan
 from signsmith.evals.sign_searches import SignSearches
-from signsmith.runs import estimate as one_run
-from signsmith.runs.estimate import Estimate
+from signsmith.jobs import estimate as one_run
+from signsmith.jobs.estimate import Estimate
 from signsmith.runs.folder import PRIVATE
-from signsmith.runs.study import Study
+from signsmith.study.settings import Study
 
 ADDED_UP = ("calls", "input_tokens", "output_tokens")
 LIMITS = ("dollars_limit", "tokens_limit")

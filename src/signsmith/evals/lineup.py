@@ -13,7 +13,7 @@ from signsmith.evals.plan import Plan
 from signsmith.evals.shifts import PLAIN, SHIFTS
 from signsmith.evals.sign_arms import sign_arms
 from signsmith.evals.sign_searches import SignSearches, basis_of
-from signsmith.runs.study import Study
+from signsmith.study.settings import Study
 
 
 class Lineup:

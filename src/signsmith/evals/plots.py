@@ -11,13 +11,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from signsmith.boundary.feedback import SMALLEST_CLASS
-from signsmith.classifiers.scores import calibration_bins
 from signsmith.evals.arms import Description
 from signsmith.evals.check_tables import permutation_scores
 from signsmith.evals.formats import Number
 from signsmith.evals.results import Results
 from signsmith.evals.score_tables import COMPARED, efficiency_curves, estimate, pooled_ece, pooled_predictions
 from signsmith.evals.shifts import PLAIN, SHIFTS
+from signsmith.metrics.scores import calibration_bins
 
 WIDTH = 6.5  # inches
 SIGNS_COLOUR, GREY = "#D55E00", "#666666"

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from signsmith.boundary.ledger import Ledger
-from signsmith.classifiers.scores import mean_of_known
 from signsmith.cohort.cohort import Cohort
 from signsmith.cohort.splits import FoldPlan
 from signsmith.errors import InputError
@@ -18,6 +17,7 @@ from signsmith.evals.arms import Description, Group, Predictions, Unit
 from signsmith.evals.plan import Plan
 from signsmith.evals.shifts import PLAIN
 from signsmith.evals.statistics import Bootstrap
+from signsmith.metrics.scores import mean_of_known
 from signsmith.runs.folder import PRIVATE
 from signsmith.storage import sha256
 

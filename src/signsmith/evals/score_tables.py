@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from signsmith.boundary.feedback import SMALLEST_CLASS
-from signsmith.classifiers import scores
 from signsmith.evals.arms import Description, Group
 from signsmith.evals.formats import Cell, Number, Style, Table
 from signsmith.evals.results import Results
 from signsmith.evals.shifts import SHIFTS
 from signsmith.evals.statistics import bootstrap_p, holm, interval
+from signsmith.metrics import scores
 
 COMPARED: tuple[Group, ...] = ("signs", "baselines", "controls")
 WITH_PROBABILITIES: tuple[Group, ...] = (*COMPARED, "ablations", "learners")

@@ -16,9 +16,9 @@ from signsmith.evals.shifts import PLAIN
 from signsmith.evals.sign_searches import SignSearches, Variant
 from signsmith.evals.statistics import permuted_within
 from signsmith.evals.tuning import FAMILIES, tuned
+from signsmith.models.signs import SignModel
 from signsmith.programs.directions import direction
-from signsmith.runs.models.signs import Model
-from signsmith.runs.study import Study
+from signsmith.study.settings import Study
 
 DELETED_SIGNS, RANDOM_DELETIONS = 3, 20
 PERMUTATION_TREES = 10
@@ -30,7 +30,7 @@ ABLATIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "shuffled-feedback": ("Shuffled feedback", {"feedback": "shuffled"}),
     "paper": ("The paper's recipe", {"recipe": "paper"}),
 }
-OnModel = Callable[[SignSearches, Model, Unit, Choice | None], Fitted]
+OnModel = Callable[[SignSearches, SignModel, Unit, Choice | None], Fitted]
 
 
 class SignArms:
@@ -108,7 +108,7 @@ def _by(study: Study, author: str) -> Study:
     return study.changed({"author": {"name": name, "wait": study.author.wait}})
 
 
-def _as_frozen(searches: SignSearches, model: Model, unit: Unit, _: Choice | None) -> Fitted:
+def _as_frozen(searches: SignSearches, model: SignModel, unit: Unit, _: Choice | None) -> Fitted:
     def predict(rows: np.ndarray, shift: str) -> Predictions:
         probabilities = model.learner.probabilities(searches.values(model, rows, shift))
         return {"probabilities": probabilities, "calls": model.learner.calls(probabilities)}
@@ -116,11 +116,11 @@ def _as_frozen(searches: SignSearches, model: Model, unit: Unit, _: Choice | Non
     return Fitted(model.manifest.validation_balanced_accuracy, {}, predict)
 
 
-def _swapped(family: str, searches: SignSearches, model: Model, unit: Unit, choice: Choice | None) -> Fitted:
+def _swapped(family: str, searches: SignSearches, model: SignModel, unit: Unit, choice: Choice | None) -> Fitted:
     return tuned(FAMILIES[family], searches.cohort, functools.partial(searches.values, model), unit, choice)
 
 
-def _deleting(searches: SignSearches, model: Model, unit: Unit, _: Choice | None) -> Fitted:
+def _deleting(searches: SignSearches, model: SignModel, unit: Unit, _: Choice | None) -> Fitted:
     """A deleted sign takes its development median. The ranking is the frozen model's, from validation."""
     ranked = np.argsort([-each.importance for each in model.manifest.signs], kind="stable")
     random = np.random.default_rng(unit.seed)
@@ -141,7 +141,7 @@ def _deleting(searches: SignSearches, model: Model, unit: Unit, _: Choice | None
     return Fitted(None, {"top": [model.signs[index].name for index in sets["top"][0]]}, predict)
 
 
-def _permuting(count: int, searches: SignSearches, model: Model, unit: Unit, _: Choice | None) -> Fitted:
+def _permuting(count: int, searches: SignSearches, model: SignModel, unit: Unit, _: Choice | None) -> Fitted:
     """Refits a small learner on the true labels, and then on each permutation of them.
 
     Expected directions predict without any label, so with them a permuted fit may rightly beat chance, and could

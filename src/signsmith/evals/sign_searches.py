@@ -18,23 +18,23 @@ from signsmith.cohort.splits import Fold
 from signsmith.evals.arms import Unit
 from signsmith.evals.shifts import PLAIN, shifted
 from signsmith.evals.statistics import permuted_within
+from signsmith.models.loading import load_signs
+from signsmith.models.signs import SignModel
 from signsmith.progress import Progress, silent
+from signsmith.reports.run_log import RunLog
 from signsmith.runs import recording, registry
 from signsmith.runs.folder import PRIVATE, model_path, open_run
-from signsmith.runs.models.loading import load_signs
-from signsmith.runs.models.signs import Model
-from signsmith.runs.report.account import Account
-from signsmith.runs.search.lab import Lab
-from signsmith.runs.search.measurements import Measurements
-from signsmith.runs.study import Study
 from signsmith.sandbox.pool import Sandbox
 from signsmith.sandbox.worker import ProgramFault
+from signsmith.search.measured_cohort import MeasuredCohort
+from signsmith.search.measurements import Measurements
 from signsmith.storage import canonical_json, sha256
+from signsmith.study.settings import Study
 
 # The code that decides which signs a model has and what it makes of them.
 DECIDING_CODE = (
     "programs/**/*.py",
-    "runs/search/*.py",
+    "search/*.py",
     "agents/catalogue_author.py",
     *(f"classifiers/{name}.py" for name in ("learner", "linear", "recipe", "sign_statistics", "training", "trees")),
 )
@@ -103,52 +103,54 @@ class SignSearches:
         self._shifted: dict[str, Measurements] = {}
 
     @functools.cached_property
-    def _lab(self) -> Lab:
+    def _measured(self) -> MeasuredCohort:
         sandbox = self._resources.enter_context(Sandbox(self._study.sandbox))
-        return Lab(self.cohort, sandbox, self._ledger.folder / PRIVATE / "measurements.sqlite")
+        return MeasuredCohort(self.cohort, sandbox, self._ledger.folder / PRIVATE / "measurements.sqlite")
 
     def name(self, variant: Variant, unit: Unit) -> str:
         return variant.search_name(self._basis, unit)
 
-    def model(self, variant: Variant, unit: Unit) -> Model | None:
+    def model(self, variant: Variant, unit: Unit) -> SignModel | None:
         """The first call for a fraction and a seed searches all the folds. None where no sign was usable."""
         folder = self._ledger.folder / "searches" / self.name(variant, unit)
         if not self._ledger.find("searched", folder.name):
             self._search(variant, unit, folder)
         return load_signs(path) if (path := model_path(folder, unit.fold.name)).exists() else None
 
-    def values(self, model: Model, rows: np.ndarray, shift: str) -> np.ndarray:
-        cohort, sandbox = shifted(self.cohort, shift), self._lab.sandbox
+    def values(self, model: SignModel, rows: np.ndarray, shift: str) -> np.ndarray:
+        cohort, sandbox = shifted(self.cohort, shift), self._measured.sandbox
         if shift != PLAIN and shift not in self._shifted:
             cache = self._ledger.folder / PRIVATE / f"measurements-{shift}.sqlite"
             self._shifted[shift] = Measurements(cohort, sandbox, Cache(cache))  # apart from all other caches
         try:
-            return self._shifted.get(shift, self._lab.measurements).read(model.signs, rows).values
+            return self._shifted.get(shift, self._measured.measurements).read(model.signs, rows).values
         except ProgramFault:
             return model.measure_rows(sandbox, cohort, rows)
 
     def _search(self, variant: Variant, unit: Unit, folder: Path) -> None:
-        from signsmith.runs.search.searching import Searches
+        from signsmith.search.signs import Searches
 
-        study, lab, started = variant.study.changed({"seed": unit.seed}), self._lab, time.monotonic()
+        study, measured, started = variant.study.changed({"seed": unit.seed}), self._measured, time.monotonic()
         if study.author.kind == "exchange":  # steps have the same names in every search
             study = study.changed({"author.name": f"exchange:{Path(study.author.target) / folder.name}"})
         if variant.permuted:
-            lab = copy.copy(lab)
-            lab.cohort = replace(self.cohort, labels=self._permuted_labels(unit.seed))
+            measured = copy.copy(measured)
+            measured.cohort = replace(self.cohort, labels=self._permuted_labels(unit.seed))
         rows = {fold.name: replace(unit, fold=fold).rows(self.cohort) for fold in self._folds}
-        identity = recording.identity(study, lab.cohort, self._folds) | {"fraction": unit.fraction}
-        with open_run(folder, identity, recording.circumstances(study, lab.sandbox)) as ledger:
+        identity = recording.identity(study, measured.cohort, self._folds) | {"fraction": unit.fraction}
+        with open_run(folder, identity, recording.circumstances(study, measured.sandbox)) as ledger:
             if not ledger.find("run_finished", "run"):
-                Searches(study, lab, ledger, rows, self._progress if study.uses_language_model else silent).develop()
+                Searches(
+                    study, measured, ledger, rows, self._progress if study.uses_language_model else silent
+                ).develop()
                 ledger.append("run_finished", {}, key="run")
             recording.finish(ledger)
-        account = Account(folder)
+        log = RunLog(folder)
         record = {
             "folder": folder.relative_to(self._ledger.folder).as_posix(),
             "seconds": round(time.monotonic() - started, 1),
-            "usage": account.usage().model_dump(),
-            "rounds": [each.model_dump() for each in account.rounds()],
+            "usage": log.usage().model_dump(),
+            "rounds": [each.model_dump() for each in log.rounds()],
         }
         self._ledger.append("searched", record, key=folder.name, files=[ledger.path, folder / SIGNATURE])
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from signsmith.classifiers import scores
-from signsmith.classifiers.held_out import Part, metrics, patient_resamples
+from signsmith.metrics import scores
+from signsmith.metrics.held_out import FoldPredictions, metrics, patient_resamples
 
 
 class Bootstrap:
@@ -45,7 +45,7 @@ class Bootstrap:
     def metrics(
         self, part: int, probabilities: np.ndarray, calls: np.ndarray, positive: int | None, resampled: bool
     ) -> dict[str, np.ndarray]:
-        scored = Part("", self._labels[part], self._groups[part], probabilities, calls)
+        scored = FoldPredictions("", self._labels[part], self._groups[part], probabilities, calls)
         blocks = [
             metrics(scored, positive, block.astype(float)) for block in self._blocks[part][: None if resampled else 1]
         ]

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from signsmith.classifiers import scores
 from signsmith.classifiers.linear import balancing_weights, fit_calibration, softmax
 from signsmith.classifiers.recipe import Recipe
 from signsmith.classifiers.training import typical_and_spread
@@ -17,6 +16,7 @@ from signsmith.cohort.splits import inner_folds
 from signsmith.evals.arms import Choice, Fitted, Predictions, Unavailable, Unit
 from signsmith.evals.forests import forests
 from signsmith.evals.shifts import PLAIN
+from signsmith.metrics import scores
 
 Logits = Callable[[np.ndarray], np.ndarray]
 Values = Callable[[np.ndarray, str], np.ndarray]  # for rows of the cohort, under a shift

@@ -8,7 +8,7 @@ from signsmith.evidence import quotes
 from signsmith.evidence.document import RETRACTED_TITLE, Document, Section
 from signsmith.evidence.readers.fields import UNTITLED
 from signsmith.evidence.sentences import Span
-from signsmith.evidence.support.judge import Judge
+from signsmith.evidence.support.checker import SupportChecker
 from signsmith.evidence.support.subject import Context
 from signsmith.evidence.verdict import Outcome, SourceRecord
 from signsmith.evidence.words import words
@@ -19,7 +19,7 @@ MAX_OCCURRENCES = 20
 RETRACTED = "The work is retracted or withdrawn; cite another."
 
 
-class Finding(NamedTuple):
+class QuoteCheck(NamedTuple):
     outcomes: dict[str, Outcome]
     reason: str = ""  # empty if nothing is wrong
     quote: str = ""  # as it stands in the source
@@ -32,14 +32,14 @@ def is_same_work(source: SourceRecord, document: Document) -> bool:
     return _squeezed(source.title) == _squeezed(RETRACTED_TITLE.sub("", document.title))
 
 
-def examine(claim: Claim, citation: Citation, document: Document, judge: Judge) -> Finding:
+def examine(claim: Claim, citation: Citation, document: Document, checker: SupportChecker) -> QuoteCheck:
     """Metadata, quote, support, and whether the document itself says that it is retracted."""
-    outcomes, reason, quote = _quoted(claim, citation.quote, document, judge)
+    outcomes, reason, quote = _quoted(claim, citation.quote, document, checker)
     disagreement = _disagreement(citation, document)
     outcomes["metadata"] = "fail" if disagreement else "pass"
     if document.is_retracted:
-        return Finding(outcomes | {"retraction": "fail"}, RETRACTED, quote)
-    return Finding(outcomes, disagreement or reason, quote)
+        return QuoteCheck(outcomes | {"retraction": "fail"}, RETRACTED, quote)
+    return QuoteCheck(outcomes, disagreement or reason, quote)
 
 
 def context_of(document: Document, section: Section, span: Span) -> Context:
@@ -51,21 +51,21 @@ def context_of(document: Document, section: Section, span: Span) -> Context:
     return Context(before, after.partition("\n\n")[0], section.heading, document.title)
 
 
-def _quoted(claim: Claim, quote: str, document: Document, judge: Judge) -> Finding:
+def _quoted(claim: Claim, quote: str, document: Document, checker: SupportChecker) -> QuoteCheck:
     if objection := quotes.length_objection(quote):
-        return Finding({"quote": "fail"}, objection)
+        return QuoteCheck({"quote": "fail"}, objection)
     if not (text := document.text).strip():
-        return Finding({}, "The work's text is not available; cite one whose text is.")
-    best = Finding({"quote": "fail"}, "The quote is not in the source; copy its words exactly, with no ellipsis.")
+        return QuoteCheck({}, "The work's text is not available; cite one whose text is.")
+    best = QuoteCheck({"quote": "fail"}, "The quote is not in the source; copy its words exactly, with no ellipsis.")
     for span in islice(quotes.occurrences(quote, text), MAX_OCCURRENCES):
         found = text[slice(*span)]
         if quotes.drops_negation(text, span):
             if best.outcomes["quote"] == "fail":
-                best = Finding({"quote": "fail"}, "The quote leaves out a negation; quote the whole sentence.")
-        elif objection := judge.objection(claim, found, _context(document, span)):
-            best = Finding({"quote": "pass", "support": "fail"}, objection, " ".join(found.split()))
+                best = QuoteCheck({"quote": "fail"}, "The quote leaves out a negation; quote the whole sentence.")
+        elif objection := checker.objection(claim, found, _context(document, span)):
+            best = QuoteCheck({"quote": "pass", "support": "fail"}, objection, " ".join(found.split()))
         else:
-            return Finding({"quote": "pass", "support": "pass"}, "", " ".join(found.split()))
+            return QuoteCheck({"quote": "pass", "support": "pass"}, "", " ".join(found.split()))
     return best
 
 

@@ -9,16 +9,16 @@ from pydantic_core import from_json, to_json
 
 from signsmith.boundary.gateway import Gateway
 from signsmith.evidence.archive import archive, record_of
-from signsmith.evidence.checks import RETRACTED, Finding, examine, is_same_work
+from signsmith.evidence.checks import RETRACTED, QuoteCheck, examine, is_same_work
 from signsmith.evidence.document import CouldNotCheck, Document, Retraction
 from signsmith.evidence.identifiers import is_indexed, normalise_identifier
 from signsmith.evidence.index import Excerpt, Index
 from signsmith.evidence.readers import Folder, read_folder
-from signsmith.evidence.retrieval import Statement, share_out
+from signsmith.evidence.retrieval import Quotable, share_out
 from signsmith.evidence.settings import EvidenceSettings
 from signsmith.evidence.shelf import Once, Shelf, shelf_of_signs
 from signsmith.evidence.sources import open_sources
-from signsmith.evidence.support.judge import Judge
+from signsmith.evidence.support.checker import SupportChecker
 from signsmith.evidence.support.lexicon import rules_digest
 from signsmith.evidence.verdict import CHECKS, Outcome, SourceRecord, Verdict
 from signsmith.programs.contract import Citation, Claim
@@ -49,15 +49,15 @@ class Library:
         *,
         task: str,
         classes: Sequence[str],
-        judge: Judge | None = None,  # by default, of clinical signs
+        checker: SupportChecker | None = None,  # by default, of clinical signs
         remember: Callable[[Any, Callable[[], bytes]], bytes] | None = None,  # `Cache.one`, for what searching finds
     ) -> None:
         self._folder = read_folder(settings.literature) if settings.literature else Folder()
         documents = tuple(self._folder.documents)
-        self._shelf = Shelf(documents, judge) if judge else shelf_of_signs(documents, task, tuple(classes))
+        self._shelf = Shelf(documents, checker) if checker else shelf_of_signs(documents, task, tuple(classes))
         self._live = None if gateway.network.offline else open_sources(settings.sources, gateway)
-        self._ledger, self._judge, self._once = gateway.ledger, self._shelf.judge, Once()
-        self._remember = None if self._live or judge else remember
+        self._ledger, self._checker, self._once = gateway.ledger, self._shelf.checker, Once()
+        self._remember = None if self._live or checker else remember
         self._basis = [task, list(classes), sha256(to_json(documents))]
 
     @property
@@ -132,14 +132,14 @@ class Library:
         return from_json(to_json(find()))
 
     def _find_support(self, claim: Claim) -> Citation | None:
-        measured = self._judge.measured(claim)
+        measured = self._checker.measured(claim)
         queries = tuple(sorted(entry.data["query"] for entry in self._ledger.of_kind(SEARCHED)))
 
-        def candidates() -> list[Statement]:
+        def candidates() -> list[Quotable]:
             pool = chain(self._shelf.statements(), *map(self._statements, queries))
-            supporting = (one for one in pool if self._judge.supports(one.reading, measured))
+            supporting = (one for one in pool if self._checker.supports(one.reading, measured))
             return sorted(
-                supporting, key=lambda one: (-self._judge.fit(one.reading, measured) * one.merit, one.document.id)
+                supporting, key=lambda one: (-self._checker.fit(one.reading, measured) * one.merit, one.document.id)
             )
 
         failed_works: set[str] = set()
@@ -158,29 +158,33 @@ class Library:
 
     def _grade(self, claim: Claim, citation: Citation | None) -> tuple[Verdict, Document | None]:
         if citation is None:
-            return _verdict(Finding({"resolves": "fail"}, "The sign cites nothing; give a source and a quote.")), None
+            return _verdict(
+                QuoteCheck({"resolves": "fail"}, "The sign cites nothing; give a source and a quote.")
+            ), None
         name = normalise_identifier(citation.source)
         if name is None:
             reason = "The source is not an identifier; give a passage's id, or a DOI, PMID, PMCID or URL."
-            return _verdict(Finding({"resolves": "fail"}, reason)), None
+            return _verdict(QuoteCheck({"resolves": "fail"}, reason)), None
         best = self._shelf.best_copy(claim, citation, name)
         # The user's copy may be an abstract, or a bare reference, where the services have the whole text.
         if self._live and not name.startswith("file:") and not (best and best[0].quote):
             try:
                 work = self._resolve(name, self._live)
                 if work and (work.sections or work.is_retracted or not best):
-                    best = examine(claim, citation, work, self._judge), work
+                    best = examine(claim, citation, work, self._checker), work
             except CouldNotCheck:
                 if not (best and name.startswith("url:")):
-                    return _verdict(Finding({}, "No service could confirm the source; cite a retrieved passage.")), None
+                    return _verdict(
+                        QuoteCheck({}, "No service could confirm the source; cite a retrieved passage.")
+                    ), None
         elif not best and not name.startswith("file:"):
-            return _verdict(Finding({}, "The run is offline and has no such work; cite a retrieved passage.")), None
+            return _verdict(QuoteCheck({}, "The run is offline and has no such work; cite a retrieved passage.")), None
         if not best:
-            return _verdict(Finding({"resolves": "fail"}, "No such work exists; cite a retrieved passage.")), None
+            return _verdict(QuoteCheck({"resolves": "fail"}, "No such work exists; cite a retrieved passage.")), None
         finding = self._with_retraction(*best)
         return _verdict(finding, best[1]), best[1]
 
-    def _with_retraction(self, finding: Finding, document: Document) -> Finding:
+    def _with_retraction(self, finding: QuoteCheck, document: Document) -> QuoteCheck:
         outcomes, reason, quote = finding
         status: Retraction = "retracted" if self._shelf.is_retracted(document) else "unchecked"
         if status == "unchecked" and not reason and self._live and is_indexed(document):
@@ -191,8 +195,10 @@ class Library:
             if status == "unchecked":
                 reason = "No service could say whether the work is retracted; cite another, or try again later."
         if status == "retracted":
-            return Finding(outcomes | {"retraction": "fail"}, RETRACTED, quote)
-        return Finding(outcomes | {"retraction": "pass" if status == "not_retracted" else "unchecked"}, reason, quote)
+            return QuoteCheck(outcomes | {"retraction": "fail"}, RETRACTED, quote)
+        return QuoteCheck(
+            outcomes | {"retraction": "pass" if status == "not_retracted" else "unchecked"}, reason, quote
+        )
 
     def _retraction(self, document: Document) -> Retraction:
         if (live := self._live) is None or document.retraction != "unchecked" or not is_indexed(document):
@@ -211,11 +217,11 @@ class Library:
         indexes = [self._shelf.index(), self._found(query)]
         return self._once(("ranking", query), lambda: self._shelf.retriever.best_excerpts(query, indexes))
 
-    def _statements(self, query: str) -> list[Statement]:
+    def _statements(self, query: str) -> list[Quotable]:
         return self._once(("statements", query), lambda: self._shelf.retriever.quotable(self._found(query)))
 
 
-def _verdict(finding: Finding, document: Document | None = None) -> Verdict:
+def _verdict(finding: QuoteCheck, document: Document | None = None) -> Verdict:
     checks: dict[str, Outcome] = {name: finding.outcomes.get(name, "unchecked") for name in CHECKS}
     if document:
         checks["resolves"] = "pass"

@@ -10,7 +10,7 @@ from signsmith.evidence.archive import read_archived
 from signsmith.evidence.checks import RETRACTED, examine
 from signsmith.evidence.document import CouldNotCheck, Document
 from signsmith.evidence.identifiers import is_indexed
-from signsmith.evidence.support.judge import Judge
+from signsmith.evidence.support.checker import SupportChecker
 from signsmith.evidence.support.lexicon import rules_digest
 from signsmith.evidence.verdict import Verdict
 from signsmith.programs.contract import Citation, Claim
@@ -18,7 +18,7 @@ from signsmith.programs.contract import Citation, Claim
 if TYPE_CHECKING:
     from signsmith.evidence.sources import LiveSources
 
-_judge = lru_cache(maxsize=4)(Judge)
+_checker = lru_cache(maxsize=4)(SupportChecker)
 
 
 def recheck(
@@ -29,7 +29,7 @@ def recheck(
     task: str,
     classes: Sequence[str],
     live: "LiveSources | None" = None,
-    judge: Judge | None = None,
+    checker: SupportChecker | None = None,
 ) -> str | None:
     """None if a verified citation holds up against the archived text; otherwise what is wrong.
 
@@ -42,7 +42,7 @@ def recheck(
     except InputError as error:
         return str(error)
     citation = Citation(source=document.id, quote=verdict.quote)
-    outcomes, reason, _ = examine(claim, citation, document, judge or _judge(task, tuple(classes)))
+    outcomes, reason, _ = examine(claim, citation, document, checker or _checker(task, tuple(classes)))
     # Support is a judgement, and one release's rules must not condemn a run that was honestly judged by another's.
     failed = {check for check, outcome in outcomes.items() if outcome == "fail"}
     if reason and (failed != {"support"} or verdict.rules == rules_digest()):

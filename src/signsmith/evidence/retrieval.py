@@ -10,7 +10,7 @@ from signsmith.evidence.document import Document
 from signsmith.evidence.index import Excerpt, Index, rank, terms
 from signsmith.evidence.quotes import length_objection
 from signsmith.evidence.sentences import sentences
-from signsmith.evidence.support.judge import Judge, Reading
+from signsmith.evidence.support.checker import Reading, SupportChecker
 from signsmith.evidence.support.subject import synonyms
 
 SHORTLIST = 120
@@ -21,7 +21,7 @@ SYNONYM_WEIGHT = 0.5
 STANDING = {"guideline": 1.3, "peer_reviewed": 1.15, "other": 1.0, "preprint": 0.85}
 
 
-class Statement(NamedTuple):
+class Quotable(NamedTuple):
     """A sentence that describes how something in the task looks."""
 
     merit: float
@@ -32,9 +32,9 @@ class Statement(NamedTuple):
 class Retriever:
     """Finds what indexes hold on one task. Reading a sentence is the costly step, so no excerpt is read twice."""
 
-    def __init__(self, judge: Judge) -> None:
-        self._judge = judge
-        self._read: dict[int, tuple[Excerpt, list[Statement]]] = {}  # by identity: a document is slow to hash
+    def __init__(self, checker: SupportChecker) -> None:
+        self._checker = checker
+        self._read: dict[int, tuple[Excerpt, list[Quotable]]] = {}  # by identity: a document is slow to hash
 
     def best_excerpts(self, query: str, indexes: list[Index]) -> list[Excerpt]:
         """BM25's shortlist, reordered to favour works of standing and passages on how the subject looks."""
@@ -47,10 +47,10 @@ class Retriever:
 
         return [excerpt for _, excerpt in sorted(rank(indexes, weights, SHORTLIST), key=worth, reverse=True)]
 
-    def quotable(self, index: Index) -> list[Statement]:
+    def quotable(self, index: Index) -> list[Quotable]:
         """Every sentence of an index that could support some sign."""
         return [
-            Statement(merit * STANDING[work.kind], work, reading)
+            Quotable(merit * STANDING[work.kind], work, reading)
             for excerpt in self._on_subject(index)
             for merit, work, reading in self._statements(excerpt)
             if len(reading.text) <= MAX_STATEMENT and not length_objection(reading.text)
@@ -58,22 +58,22 @@ class Retriever:
 
     def _on_subject(self, index: Index) -> Iterator[Excerpt]:
         """The excerpts that name the subject, or whose heading, title or neighbour does."""
-        openings = self._judge.subject.openings
+        openings = self._checker.subject.openings
         naming = {number for term in openings(index.postings) for number in index.postings[term]}
         heads_subject = cache(lambda heading: openings(terms(heading)))
         for number, excerpt in enumerate(index.excerpts):
             if naming & {number - 1, number, number + 1} or heads_subject(excerpt.section.heading):
                 yield excerpt
 
-    def _statements(self, excerpt: Excerpt) -> list[Statement]:
+    def _statements(self, excerpt: Excerpt) -> list[Quotable]:
         if id(excerpt) not in self._read:
             document, section, span = excerpt
             readings = (
-                self._judge.read(sentence, context_of(document, section, (start, end)))
+                self._checker.read(sentence, context_of(document, section, (start, end)))
                 for start, end in sentences(section.text, *span)
-                if self._judge.could_describe(sentence := section.text[start:end])
+                if self._checker.could_describe(sentence := section.text[start:end])
             )
-            found = [Statement(_merit(one, document), document, one) for one in readings if one.closeness]
+            found = [Quotable(_merit(one, document), document, one) for one in readings if one.closeness]
             self._read[id(excerpt)] = excerpt, found
         return self._read[id(excerpt)][1]
 

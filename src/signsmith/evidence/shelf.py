@@ -6,12 +6,12 @@ from collections.abc import Callable, Hashable, Iterable
 from functools import lru_cache
 from typing import Any, TypeVar
 
-from signsmith.evidence.checks import Finding, examine
+from signsmith.evidence.checks import QuoteCheck, examine
 from signsmith.evidence.document import Document
 from signsmith.evidence.identifiers import aliases
 from signsmith.evidence.index import Index
-from signsmith.evidence.retrieval import Retriever, Statement
-from signsmith.evidence.support.judge import Judge
+from signsmith.evidence.retrieval import Quotable, Retriever
+from signsmith.evidence.support.checker import SupportChecker
 from signsmith.programs.contract import Citation, Claim
 
 Value = TypeVar("Value")
@@ -37,8 +37,8 @@ class Once:
 class Shelf:
     """Safe to share between threads."""
 
-    def __init__(self, documents: tuple[Document, ...], judge: Judge) -> None:
-        self.documents, self.judge, self.retriever, self._once = documents, judge, Retriever(judge), Once()
+    def __init__(self, documents: tuple[Document, ...], checker: SupportChecker) -> None:
+        self.documents, self.checker, self.retriever, self._once = documents, checker, Retriever(checker), Once()
         self.copies: dict[str, list[Document]] = {}  # by each id under which they may be cited
         for document in documents:
             for name in aliases(document):
@@ -55,14 +55,14 @@ class Shelf:
     def index(self) -> Index:
         return self._once("index", lambda: self.index_of(self.documents))
 
-    def statements(self) -> list[Statement]:
+    def statements(self) -> list[Quotable]:
         return self._once("statements", lambda: self.retriever.quotable(self.index()))
 
-    def best_copy(self, claim: Claim, citation: Citation, name: str) -> tuple[Finding, Document] | None:
+    def best_copy(self, claim: Claim, citation: Citation, name: str) -> tuple[QuoteCheck, Document] | None:
         """Of the work that `name` identifies, the copy that does most for the citation."""
 
-        def best() -> tuple[Finding, Document] | None:
-            copies = [(examine(claim, citation, copy, self.judge), copy) for copy in self.copies.get(name, ())]
+        def best() -> tuple[QuoteCheck, Document] | None:
+            copies = [(examine(claim, citation, copy, self.checker), copy) for copy in self.copies.get(name, ())]
             return max(copies, key=lambda copy: (not copy[0].reason, bool(copy[0].quote)), default=None)
 
         return self._once((claim, citation), best)
@@ -71,4 +71,4 @@ class Shelf:
 @lru_cache(maxsize=1)
 def shelf_of_signs(documents: tuple[Document, ...], task: str, classes: tuple[str, ...]) -> Shelf:
     """A benchmark opens the same literature for each of dozens of searches. A changed file gives a new shelf."""
-    return Shelf(documents, Judge(task, classes))
+    return Shelf(documents, SupportChecker(task, classes))

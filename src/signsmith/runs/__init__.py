@@ -1,1 +1,1 @@
-"""Studies, runs and models: where the images' side and the outward side are joined."""
+"""A run's folder, the seal on its test data, and the counts that outlive it."""

@@ -13,10 +13,10 @@ from signsmith.cohort.summary import CohortSummary
 from signsmith.progress import Progress
 from signsmith.runs import registry
 from signsmith.runs.folder import PRIVATE, run_id
-from signsmith.runs.study import Study
 from signsmith.sandbox.pool import Sandbox
 from signsmith.sandbox.tasks import TaskRunner
 from signsmith.storage import sha256, write_atomically
+from signsmith.study.settings import Study
 
 
 def identity(study: Study, cohort: Cohort, folds: Sequence[Fold]) -> dict[str, Any]:

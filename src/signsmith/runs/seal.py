@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from signsmith.boundary.ledger import Ledger
-from signsmith.classifiers.held_out import Part
 from signsmith.cohort.cohort import Cohort
 from signsmith.cohort.splits import Fold
 from signsmith.errors import RunFailure
+from signsmith.metrics.held_out import FoldPredictions
 from signsmith.runs import registry
 from signsmith.runs.folder import PRIVATE
 from signsmith.spreadsheet import to_csv
@@ -25,7 +25,7 @@ def count_opening(cohort: Cohort, rows: np.ndarray) -> int:
     return registry.count("opening", uuid.uuid4().hex, (cohort.digests[row] for row in rows))
 
 
-def score_once(ledger: Ledger, cohort: Cohort, fold: Fold, predict: Predictor) -> Part:
+def score_once(ledger: Ledger, cohort: Cohort, fold: Fold, predict: Predictor) -> FoldPredictions:
     """A resumed run reads the predictions that it made, and does not open the fold again."""
     if not ledger.find("frozen", fold.name):
         raise RunFailure(f"The test data of {fold.name} stays sealed until its model is frozen.")
@@ -40,10 +40,12 @@ def score_once(ledger: Ledger, cohort: Cohort, fold: Fold, predict: Predictor) -
         np.savez(content := io.BytesIO(), probabilities=probabilities, calls=calls)
         write_atomically(path, content.getvalue())
         ledger.append("test_scored", {}, key=fold.name)
-    return Part(fold.held_out or fold.name, cohort.labels[fold.test], cohort.groups[fold.test], probabilities, calls)
+    return FoldPredictions(
+        fold.held_out or fold.name, cohort.labels[fold.test], cohort.groups[fold.test], probabilities, calls
+    )
 
 
-def write_predictions(ledger: Ledger, cohort: Cohort, parts: Mapping[Fold, Part]) -> None:
+def write_predictions(ledger: Ledger, cohort: Cohort, parts: Mapping[Fold, FoldPredictions]) -> None:
     header = ["image", "fold", "label", "prediction", *(f"probability_{name}" for name in cohort.classes)]
     rows = [
         [cohort.names[row], fold.name, cohort.classes[label], cohort.classes[call], *probabilities.round(4).tolist()]

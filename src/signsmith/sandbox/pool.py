@@ -19,7 +19,7 @@ from signsmith.programs.linking import toolkit_sources
 from signsmith.sandbox.backend import Backend, Profile, Unavailable, program_profile
 from signsmith.sandbox.settings import SandboxKind, SandboxSettings
 from signsmith.sandbox.standby import Standby
-from signsmith.sandbox.worker import Answer, Job, ProgramFault, Worker
+from signsmith.sandbox.worker import Job, ProgramFault, ProgramOutput, Worker
 from signsmith.storage import canonical_json, sha256
 
 Item = TypeVar("Item")
@@ -141,7 +141,7 @@ class Sandbox:
         """Each sign's region as booleans, shaped (images, signs, 128, 128); empty where a sign has none."""
         masks = np.zeros((len(items), len(signs), OUTLINE_SIDE, OUTLINE_SIDE), bool)
 
-        def enter(row: int, answer: Answer) -> None:
+        def enter(row: int, answer: ProgramOutput) -> None:
             for column, bits in enumerate(answer.results):
                 try:
                     masks[row, column] = np.unpackbits(np.frombuffer(bytes.fromhex(bits), np.uint8)).reshape(
@@ -169,7 +169,7 @@ class Sandbox:
             raise ProgramFault("load_error", answer.errors[0].text if answer.errors else "")
         return [str(key)[:80] for key in answer.results[0]]
 
-    def _rehearse(self, job: Job, images: Sequence[np.ndarray]) -> list[Answer]:
+    def _rehearse(self, job: Job, images: Sequence[np.ndarray]) -> list[ProgramOutput]:
         # Text goes back to the author, so it comes from a sandbox of its own, in whose memory no patient ever was.
         with self._rehearsal_turn:
             worker = self._worker("rehearsal")
@@ -177,7 +177,11 @@ class Sandbox:
                 return [self._ask(worker, job, image) for image in images]
 
     def _spread(
-        self, job: Job, items: Sequence[Item], load: Callable[[Item], np.ndarray], enter: Callable[[int, Answer], None]
+        self,
+        job: Job,
+        items: Sequence[Item],
+        load: Callable[[Item], np.ndarray],
+        enter: Callable[[int, ProgramOutput], None],
     ) -> None:
         count, failed = min(self._size, 1 + len(items) // IMAGES_PER_EXTRA_WORKER), threading.Event()
         rows = itertools.count()  # whichever worker is free takes the next
@@ -206,7 +210,7 @@ class Sandbox:
         finally:
             self._free.put(number)
 
-    def _ask(self, worker: Worker, job: Job, image: np.ndarray) -> Answer:
+    def _ask(self, worker: Worker, job: Job, image: np.ndarray) -> ProgramOutput:
         self._require_open()
         return worker.ask(job, image)
 
@@ -221,7 +225,7 @@ class Sandbox:
             raise RunFailure("The sandbox was closed.")
 
 
-def _enter(readings: Readings, row: int, answer: Answer, job: Job) -> None:
+def _enter(readings: Readings, row: int, answer: ProgramOutput, job: Job) -> None:
     readings.values[row] = [_number(result) for result in answer.results]
     readings.errors[row] = np.isnan(readings.values[row]) * (ERROR_TYPES.index(NOT_FINITE) + 1)
     for column, error in answer.errors.items():

@@ -24,3 +24,8 @@ class TrainingSettings(Record):
     memory_mb: int = Field(default=8192, ge=64)  # on top of torch and the task's inputs
     workers: int | None = Field(default=None, ge=1)  # by default one a GPU, or one a core and at most eight
     weights: Path | None = None  # a folder of pretrained models, in place of the hub
+
+
+class ClusterSettings(Record):
+    address: str | None = None  # of a Ray cluster's head, as HOST:PORT
+    workers: int | None = Field(default=None, ge=1)  # by default one for each free GPU, or else each free core

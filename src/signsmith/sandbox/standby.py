@@ -10,7 +10,7 @@ import numpy as np
 
 from signsmith.errors import RunFailure
 from signsmith.programs.phantoms import Spot, draw
-from signsmith.sandbox.worker import Answer, Job, ProgramFault, Worker
+from signsmith.sandbox.worker import Job, ProgramFault, ProgramOutput, Worker
 
 SPARE_SECONDS = 0.03
 
@@ -22,7 +22,7 @@ class _NotRehearsed(Exception):
 @dataclass
 class _Request:
     image: np.ndarray
-    answer: Future[Answer] = field(default_factory=Future)
+    answer: Future[ProgramOutput] = field(default_factory=Future)
 
 
 class Standby:
@@ -35,7 +35,7 @@ class Standby:
         for thread in self._threads:
             thread.start()
 
-    def ask(self, image: np.ndarray) -> Answer:
+    def ask(self, image: np.ndarray) -> ProgramOutput:
         with self._admitting:
             if not self._is_open:
                 raise RunFailure("The sandbox was closed.")

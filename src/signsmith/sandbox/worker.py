@@ -49,7 +49,7 @@ class RaisedError(Record):
     text: Annotated[str, Field(max_length=2000)]
 
 
-class Answer(Record):
+class ProgramOutput(Record):
     results: list[Any]
     errors: dict[int, RaisedError]
 
@@ -104,7 +104,7 @@ class Worker:
             if not keep:
                 self._unload()
 
-    def ask(self, job: Job, image: np.ndarray) -> Answer:
+    def ask(self, job: Job, image: np.ndarray) -> ProgramOutput:
         self._images += 1
         return self._answer(
             frames.pack(frames.IMAGE, frames.SHAPE.pack(*image.shape[:2]) + image.tobytes()), len(job.signs)
@@ -129,12 +129,12 @@ class Worker:
             self._loaded = None
             self._exchange(frames.pack(frames.END))
 
-    def _answer(self, frame: bytes, length: int) -> Answer:
+    def _answer(self, frame: bytes, length: int) -> ProgramOutput:
         tag, payload = self._exchange(frame)
         if tag != frames.ANSWER:
             raise ProgramFault(_FAULTS[tag])
         try:
-            answer = Answer.model_validate_json(payload)
+            answer = ProgramOutput.model_validate_json(payload)
         except ValidationError:
             raise ProgramFault("crash") from None
         if len(answer.results) != length or not all(0 <= index < max(length, 1) for index in answer.errors):

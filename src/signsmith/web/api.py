@@ -6,11 +6,11 @@ from fastapi import APIRouter, Security
 from fastapi.security import HTTPBearer
 from pydantic import Field
 
-from signsmith.assistant.answer import Answer, Turn
+from signsmith.assistant.answer import CitedAnswer, Turn
 from signsmith.assistant.consent import Outgoing
 from signsmith.assistant.finding import Finding
 from signsmith.consulting import finding_of
-from signsmith.runs.models.prediction import Prediction
+from signsmith.models.predictor import Prediction
 from signsmith.storage import Record
 from signsmith.web.live_model import ModelFacts
 from signsmith.web.site import Served
@@ -66,6 +66,6 @@ def predict(site: Served, upload: Upload) -> Predicted:
     operation_id="ask",
     responses={428: {"model": ConsentNeeded, "description": "Show the user `outgoing`; if they agree, ask again."}},
 )
-def ask(site: Served, asked: Question) -> Answer:
+def ask(site: Served, asked: Question) -> CitedAnswer:
     """An answer from the indexed literature, with each claim cited and checked."""
     return site.assistant.ask(**dict(asked))

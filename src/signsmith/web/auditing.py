@@ -5,13 +5,13 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Form, Query
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
+from signsmith.auditing.audit import audit
 from signsmith.boundary.ledger import FILE_NAME as LEDGER
 from signsmith.boundary.ledger import read_entries
 from signsmith.errors import InputError
 from signsmith.evidence.archive import read_archived
-from signsmith.runs.audit.review import review
-from signsmith.runs.audit.verification import audit
-from signsmith.runs.models.signs import RetainedSign
+from signsmith.jobs.review import review
+from signsmith.models.signs import RetainedSign
 from signsmith.web.errors import NotFound
 from signsmith.web.rendering import link, marked, page
 from signsmith.web.run_views import Run, RunView, located
@@ -25,13 +25,13 @@ router = APIRouter(include_in_schema=False)
 
 @router.get("/run/signs")
 def signs(run: Run) -> HTMLResponse:
-    latest = {each["sign"]: each for each in located(run.account.entries, "review")}
+    latest = {each["sign"]: each for each in located(run.log.entries, "review")}
     return page("signs.html", run=run, decisions=latest)
 
 
 @router.get("/run/sign")
 def one_sign(run: Run, sign: str) -> HTMLResponse:
-    reviews = [each for each in located(run.account.entries, "review") if each["sign"] == sign]
+    reviews = [each for each in located(run.log.entries, "review") if each["sign"] == sign]
     return page("sign.html", run=run, retained=_retained(run, sign), reviews=reviews)
 
 

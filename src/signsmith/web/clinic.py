@@ -9,7 +9,7 @@ from fastapi import APIRouter, Form
 from pydantic import BaseModel, Json
 from starlette.responses import HTMLResponse, StreamingResponse
 
-from signsmith.assistant.answer import Answer, Claim, Passage, Turn
+from signsmith.assistant.answer import CitedAnswer, Claim, Passage, Turn
 from signsmith.assistant.consent import ConsentRequired
 from signsmith.assistant.enquiry import ABOUT_A_FINDING, MAX_CHARACTERS
 from signsmith.assistant.finding import Finding
@@ -86,7 +86,7 @@ def _stages(site: Site, asked: Chat) -> Iterator[dict[str, Any]]:
             history=asked.turn,
             consent=asked.consent.split(),
         ):
-            if isinstance(item, Answer):
+            if isinstance(item, CitedAnswer):
                 passages = {source.id: source for source in item.sources}
                 so_far |= {"answer": item, "notices": item.notices, "turn": turn_of(item)}
             else:

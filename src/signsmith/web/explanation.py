@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from signsmith.models.predictor import Prediction, Predictor
 from signsmith.programs.contract import Sign
 from signsmith.programs.toolkit.field import without_padding
-from signsmith.runs.models.prediction import Prediction, Predictor
-from signsmith.runs.report.gallery import data_url, outline_path, region_of
+from signsmith.reports.gallery import data_url, outline_path, region_of
 from signsmith.sandbox.worker import ProgramFault
 
 MAIN_REGION = "lesion"

@@ -9,10 +9,10 @@ import numpy as np
 
 from signsmith.cohort.images import read_image
 from signsmith.errors import InputError, RunFailure
+from signsmith.models.interface import FrozenModel
+from signsmith.models.predictor import Prediction, Predictor
 from signsmith.programs.phantoms import Spot, draw
 from signsmith.runs.folder import model_path
-from signsmith.runs.models.interface import FrozenModel
-from signsmith.runs.models.prediction import Prediction, Predictor
 from signsmith.sandbox.pool import default_workers
 from signsmith.sandbox.settings import SandboxSettings
 from signsmith.storage import Record

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from signsmith.runs.refining.decisions import status
-from signsmith.runs.refining.digest import REASONS, digest_lines
-from signsmith.runs.stacking.account import StackAccount
+from signsmith.jobs.refine.approval import status
+from signsmith.reports.digest import REASONS, digest_lines
+from signsmith.reports.stack import StackLog
 from signsmith.storage import Record, read_record
 from signsmith.web.run_views import RunView
 
@@ -18,8 +18,8 @@ def overview(run: RunView) -> dict[str, Any]:
         return {"refinement": state, "digest": digest, "reasons": REASONS}
     if run.summary.kind == "benchmark":
         return _benchmark(run)
-    account = StackAccount(run.folder) if run.summary.kind == "stack" else run.account
-    return {"account": account, "notes": account.notes() if run.summary.is_finished else []}
+    log = StackLog(run.folder) if run.summary.kind == "stack" else run.log
+    return {"account": log, "notes": log.notes() if run.summary.is_finished else []}
 
 
 def _benchmark(run: RunView) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from signsmith.agents.admission import Admission, program_path, read_admission
+from signsmith.agents.gate import Admission, program_path, read_admission
 from signsmith.runs.folder import FINAL
 from signsmith.web.errors import NotFound
 from signsmith.web.run_views import RunView

@@ -14,7 +14,7 @@ from starlette.responses import HTMLResponse
 
 from signsmith.agents import providers
 from signsmith.evidence.quotes import occurrences
-from signsmith.runs.report import pages
+from signsmith.reports import pages
 from signsmith.web.run_views import KINDS
 
 

@@ -6,12 +6,12 @@ from fastapi import APIRouter, Form, Query
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from signsmith.errors import InputError
-from signsmith.runs.checking import check
-from signsmith.runs.evolving.account import EvolutionAccount
+from signsmith.jobs.check import check
+from signsmith.reports.evolution import EvolutionLog
+from signsmith.reports.run_log import REPORT
 from signsmith.runs.folder import FINAL, PRIVATE
-from signsmith.runs.report.account import REPORT
-from signsmith.runs.study import Study
 from signsmith.storage import sha256
+from signsmith.study.settings import Study
 from signsmith.web.errors import NotFound
 from signsmith.web.folders import folders_under
 from signsmith.web.launching import Order
@@ -22,7 +22,7 @@ from signsmith.web.run_views import Run, RunView, Summary, list_runs
 from signsmith.web.site import Served, Site
 
 if TYPE_CHECKING:
-    from signsmith.runs.estimate import Estimate
+    from signsmith.jobs.estimate import Estimate
 
 MAX_COMPARED, MAX_SUGGESTED = 6, 100
 SOURCE_SUFFIXES = (".toml", ".csv", ".tsv", ".xlsx", ".npz")
@@ -112,9 +112,9 @@ def program(run: Run, program: str, against: str | None = None) -> HTMLResponse:
 
 @router.get("/run/lineage")
 def lineage(run: Run) -> HTMLResponse:
-    searches = sorted({each.data["search"] for each in run.account.of_kind("genome")}, key=lambda it: (it != FINAL, it))
-    account = EvolutionAccount(run.folder)
-    return page("lineage.html", run=run, searches={name: account.plots(name) for name in searches})
+    searches = sorted({each.data["search"] for each in run.log.of_kind("genome")}, key=lambda it: (it != FINAL, it))
+    log = EvolutionLog(run.folder)
+    return page("lineage.html", run=run, searches={name: log.plots(name) for name in searches})
 
 
 @router.get("/compare")
@@ -126,7 +126,7 @@ def compare(site: Served, name: Annotated[tuple[str, ...], Query()] = ()) -> HTM
     for run in runs:
         for each in run.signs.signs if run.signs else ():
             weights.setdefault(each.sign.name, {})[run.name] = each.importance
-    splits = [run.account.identity.get("split") for run in runs]
+    splits = [run.log.identity.get("split") for run in runs]
     return page(
         "compare.html",
         runs=runs,
@@ -139,7 +139,7 @@ def _terms(study: Study) -> "tuple[Estimate | None, str]":
     """What a language model would cost and be sent, and a digest by which the user agrees to just this."""
     if not study.uses_language_model:
         return None, sha256(study.model_dump_json())
-    from signsmith.runs.estimate import estimate  # it brings the agents' libraries, which would double the start-up
+    from signsmith.jobs.estimate import estimate  # it brings the agents' libraries, which would double the start-up
 
     expected = estimate(study)
     return expected, sha256(study.model_dump_json() + expected.model_dump_json())

@@ -12,12 +12,12 @@ from fastapi import Depends, Request
 from signsmith.assistant.library import FILE_NAME as INDEX_FILE
 from signsmith.boundary.ledger import FILE_NAME as LEDGER
 from signsmith.boundary.ledger import Entry, read_entries
-from signsmith.classifiers.held_out import Estimate
 from signsmith.errors import InputError
+from signsmith.metrics.held_out import Interval
+from signsmith.models.loading import load_model
+from signsmith.models.signs import Manifest
+from signsmith.reports.run_log import RunLog
 from signsmith.runs.folder import model_path
-from signsmith.runs.models.loading import load_model
-from signsmith.runs.models.signs import Manifest
-from signsmith.runs.report.account import Account
 from signsmith.web.errors import NotFound
 from signsmith.web.folders import folders_under, ledgers_of, shareable
 
@@ -42,7 +42,7 @@ class Summary:
     changed: str = ""
     is_finished: bool = False
     metric: str = ""
-    score: Estimate | None = None
+    score: Interval | None = None
     damage: str = ""
 
     @property
@@ -52,7 +52,7 @@ class Summary:
         return is_open and datetime.now(UTC) - datetime.fromisoformat(self.changed) < LATELY
 
 
-class Part(NamedTuple):
+class Subledger(NamedTuple):
     """A ledger within a run: its own, a night's, or a search's."""
 
     name: str
@@ -92,7 +92,7 @@ def _summary(name: str, folder: Path, *stamp: int) -> Summary:
             changed=datetime.fromisoformat(entries[-1].time).astimezone(UTC).isoformat(),
             is_finished="run_finished" in latest or nights[-1:] == ["night_ended"],
             metric=scored[0][0] if scored else "",
-            score=Estimate.model_validate(scored[0][1]) if scored else None,
+            score=Interval.model_validate(scored[0][1]) if scored else None,
         )
     except (InputError, OSError) as error:
         return Summary(name, damage=str(error))
@@ -120,15 +120,15 @@ class RunView:
         self.summary = summarise(self.name, folder)
 
     @functools.cached_property
-    def account(self) -> Account:
+    def log(self) -> RunLog:
         if self.summary.damage:
             raise InputError(self.summary.damage)
-        return Account(self.folder)
+        return RunLog(self.folder)
 
     @functools.cached_property
-    def parts(self) -> list[Part]:
+    def parts(self) -> list[Subledger]:
         return [
-            Part(ledger.parent.relative_to(self.folder).as_posix(), ledger.parent, read_entries(ledger))
+            Subledger(ledger.parent.relative_to(self.folder).as_posix(), ledger.parent, read_entries(ledger))
             for ledger in self._ledgers
         ]
 

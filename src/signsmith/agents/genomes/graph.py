@@ -8,7 +8,7 @@ from typing import Any, TypedDict
 from langgraph.graph import END, START, StateGraph
 
 from signsmith.agents.genomes.prompting import genomes_prompt, system_prompt
-from signsmith.agents.genomes.proposals import GenomeBrief, Next, Proposal, Reply, admit, read_reply
+from signsmith.agents.genomes.proposals import GenomeBrief, GenomeReply, Next, Proposal, admit, read_reply
 from signsmith.agents.graph import gather, run_graph
 from signsmith.agents.spending import Caller
 from signsmith.boundary.genome_feedback import GenomeFeedback, genome_capacity_bits
@@ -78,7 +78,7 @@ class GenomeAgent:
         bits = news * genome_capacity_bits(len(brief.targets), brief.multi_label)
         prompt = genomes_prompt(brief, number, state["passages"], history)
         completion = self.caller.ask(self._step(state), system_prompt(), prompt, bits)
-        reply = (read_reply(completion.text) if completion.stop == "complete" else None) or Reply()
+        reply = (read_reply(completion.text) if completion.stop == "complete" else None) or GenomeReply()
         proposals = [admit(each, number, brief.space, self.library) for each in reply.genomes[: brief.genomes]]
         if not proposals and reply.next == "propose":
             proposals = [Proposal(round=number, refusal=UNREADABLE)]

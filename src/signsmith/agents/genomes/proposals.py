@@ -58,18 +58,18 @@ class Proposal(Record):
     feedback: GenomeFeedback | None = None
 
 
-class Reply(Record, extra="ignore"):
+class GenomeReply(Record, extra="ignore"):
     genomes: list[Any] = []  # noqa: RUF012 (each is validated alone, so that one mistake costs one genome)
     queries: list[str] = []  # noqa: RUF012
     next: Next = "propose"
     stack: bool = True
 
 
-def read_reply(text: str) -> Reply | None:
+def read_reply(text: str) -> GenomeReply | None:
     """The last JSON object of the right shape."""
     for block in reversed([text, *(content for _, content in fenced_blocks(text))]):
         try:
-            reply = Reply.model_validate_json(block)
+            reply = GenomeReply.model_validate_json(block)
         except ValidationError:
             continue
         queries = [query for query in reply.queries if len(query) <= MAX_QUERY_CHARACTERS][:MAX_QUERIES]

@@ -1,7 +1,7 @@
 """Anthropic's Messages API, streamed, as long replies must be."""
 
 from signsmith.agents.providers.base import Stop
-from signsmith.agents.providers.reply import Reply, reported
+from signsmith.agents.providers.reply import StreamedReply, reported
 from signsmith.agents.providers.server import SDK_KEY, ServerProvider
 from signsmith.boundary.messages import ModelCall
 
@@ -37,7 +37,7 @@ class AnthropicProvider(ServerProvider):
             open_telemetry=False,
         )
 
-    def stream(self, call: ModelCall, max_output_tokens: int, reply: Reply) -> None:
+    def stream(self, call: ModelCall, max_output_tokens: int, reply: StreamedReply) -> None:
         temperature = self.settings.temperature
         with self._client.messages.create(
             model=self.model,
@@ -64,7 +64,7 @@ class AnthropicProvider(ServerProvider):
 PROVIDER = AnthropicProvider
 
 
-def _count_input(usage: object, reply: Reply) -> None:
+def _count_input(usage: object, reply: StreamedReply) -> None:
     """Cached tokens are reported apart from the rest, and a later count replaces an earlier one only by growing."""
     parts = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
     reply.input_tokens = max(reported(reply.input_tokens), sum(reported(getattr(usage, part, 0)) for part in parts))

@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from signsmith.agents.providers.base import Stop, whole_text
-from signsmith.agents.providers.reply import Reply, reported
+from signsmith.agents.providers.reply import StreamedReply, reported
 from signsmith.agents.providers.server import SDK_KEY, ServerProvider
 from signsmith.boundary.messages import ModelCall
 from signsmith.errors import InputError
@@ -56,7 +56,7 @@ class OpenAIProvider(ServerProvider):
             request["temperature"] = self.settings.temperature
         return request
 
-    def stream(self, call: ModelCall, max_output_tokens: int, reply: Reply) -> None:
+    def stream(self, call: ModelCall, max_output_tokens: int, reply: StreamedReply) -> None:
         refused = False
         with self._client.chat.completions.create(stream=True, **self._request(call, max_output_tokens)) as stream:
             for chunk in stream:

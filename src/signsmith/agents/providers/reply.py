@@ -17,7 +17,7 @@ class TooLong(Exception):
 
 
 @dataclass
-class Reply:
+class StreamedReply:
     model: str
     stop: Stop = "malformed"  # until the server says why it ended
     input_tokens: object = None  # the SDKs do not validate what a server sends

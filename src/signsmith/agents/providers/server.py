@@ -11,7 +11,7 @@ import httpx2
 from signsmith.agents.providers.base import Completion, Provider, pause
 from signsmith.agents.providers.environment import read_key, variables_hidden
 from signsmith.agents.providers.failures import RESUME, Transient, causes, diagnose, is_refusal
-from signsmith.agents.providers.reply import BoundedStream, Reply, TooLong
+from signsmith.agents.providers.reply import BoundedStream, StreamedReply, TooLong
 from signsmith.agents.providers.settings import AuthorSettings
 from signsmith.boundary.gateway import Gateway, is_loopback
 from signsmith.boundary.messages import ModelCall
@@ -53,7 +53,7 @@ class ServerProvider(Provider):
         """Import an SDK, if one is needed, and give it `self.http`: the gateway guards no other client."""
 
     @abstractmethod
-    def stream(self, call: ModelCall, max_output_tokens: int, reply: Reply) -> None:
+    def stream(self, call: ModelCall, max_output_tokens: int, reply: StreamedReply) -> None:
         """Make one request, and put what arrives into `reply`."""
 
     def key_header(self, key: str) -> dict[str, str]:
@@ -93,7 +93,7 @@ class ServerProvider(Provider):
         return future.result()
 
     def _attempt(self, call: ModelCall, max_output_tokens: int) -> Outcome:
-        reply = Reply(self.model)
+        reply = StreamedReply(self.model)
         with self._gateway.sending(call):
             try:
                 self.stream(call, max_output_tokens, reply)

@@ -5,8 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from signsmith.classifiers import calling, scores
+from signsmith.classifiers import decision_rule
 from signsmith.classifiers.linear import fit_calibration, softmax
+from signsmith.metrics import scores
 
 NEWTON_STEPS = 25
 PULL = 0.1  # keeps a rare concept's slope finite
@@ -27,7 +28,7 @@ class Decision:
         logits = logits.astype(float)
         if multi_label:
             slopes, offsets = np.transpose([_platt(*pair) for pair in zip(logits.T, present.T, strict=True)])
-            cutoffs = [_best_cutoff(column) for column in calling.sigmoid(logits * slopes + offsets).T]
+            cutoffs = [_best_cutoff(column) for column in decision_rule.sigmoid(logits * slopes + offsets).T]
             return cls(slopes, offsets, np.where(present.any(0), cutoffs, 1.0), True)
         slope, *offsets = fit_calibration(logits, present.argmax(1))
         # Calibration takes classes as equally common. F1 may gain from heeding how common they are.
@@ -42,9 +43,9 @@ class Decision:
 def decide(logits: np.ndarray, cutoffs: np.ndarray, multi_label: bool) -> tuple[np.ndarray, np.ndarray]:
     """Probabilities and calls, from calibrated logits."""
     if multi_label:
-        return (probabilities := calling.sigmoid(logits)), probabilities >= cutoffs
+        return (probabilities := decision_rule.sigmoid(logits)), probabilities >= cutoffs
     probabilities = softmax(logits.astype(float))
-    return probabilities, np.eye(len(cutoffs), dtype=bool)[calling.calls(probabilities, cutoffs)]
+    return probabilities, np.eye(len(cutoffs), dtype=bool)[decision_rule.calls(probabilities, cutoffs)]
 
 
 def tallies(present: np.ndarray, calls: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
@@ -69,7 +70,7 @@ def _platt(logits: np.ndarray, present: np.ndarray) -> np.ndarray:
     spread = logits.std() + 1e-9
     inputs, values = np.column_stack([logits / spread, np.ones(len(logits))]), np.zeros(2)
     for _ in range(NEWTON_STEPS):
-        probabilities = calling.sigmoid(inputs @ values)
+        probabilities = decision_rule.sigmoid(inputs @ values)
         curvature = (inputs.T * probabilities * (1 - probabilities)) @ inputs + PULL * np.eye(2)
         values -= np.linalg.solve(curvature, inputs.T @ (probabilities - present) + PULL * values)
     return np.array([max(values[0], SMALLEST_SLOPE) / spread, values[1]])

@@ -11,9 +11,9 @@ import torch._dynamo  # optimisers need it; imported here, a worker pays for it 
 from torch import Tensor
 from torch.nn import functional
 
-from signsmith.classifiers.vision.compute import as_array, as_tensor, autocast, device, hardware, seed_everything
-from signsmith.classifiers.vision.vit import ViT
-from signsmith.classifiers.vision.weights import Weights, inherit
+from signsmith.networks.compute import as_array, as_tensor, autocast, device, hardware, seed_everything
+from signsmith.networks.vit import ViT
+from signsmith.networks.weights import Weights, inherit
 from signsmith.programs.genome import Genome
 
 BATCH = 32

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from signsmith.classifiers.vision.caching import cache_tokens, tokens_name
-from signsmith.classifiers.vision.pictures import prepare
-from signsmith.classifiers.vision.weights import Weights
 from signsmith.cohort.cohort import Cohort
 from signsmith.cohort.concepts import Targets
+from signsmith.networks.caching import cache_tokens, tokens_name
+from signsmith.networks.pictures import prepare
+from signsmith.networks.weights import Weights
 from signsmith.programs.genome import Genome
 from signsmith.programs.genome_space import Space
 from signsmith.progress import Progress, silent

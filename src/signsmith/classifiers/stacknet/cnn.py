@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from signsmith.classifiers.stacknet.meta_features import CHANNELS, KERNEL, STRIDE, UNITS, cnn_shapes
-from signsmith.classifiers.vision.compute import as_array, as_tensor, seed_everything
-from signsmith.classifiers.vision.weights import Weights
+from signsmith.networks.compute import as_array, as_tensor, seed_everything
+from signsmith.networks.weights import Weights
 
 LEARNING_RATE, BATCH = 0.0005, 16
 FOCUS = 2  # focal loss's gamma

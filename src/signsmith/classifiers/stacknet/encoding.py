@@ -9,10 +9,10 @@ import numpy as np
 from pydantic import Field
 
 from signsmith.cache import Cache, key_of
-from signsmith.classifiers.stacknet.resnet_weights import WIDTH, resnet_features
-from signsmith.classifiers.vision.pictures import prepare
-from signsmith.classifiers.vision.weights import Weights
 from signsmith.cohort.pixels import PixelStore
+from signsmith.networks.pictures import prepare
+from signsmith.networks.resnet_weights import WIDTH, resnet_features
+from signsmith.networks.weights import Weights
 from signsmith.programs.genome import Genome
 from signsmith.progress import Progress, silent
 from signsmith.sandbox.tasks import Shared, Task, TaskRunner, required

@@ -9,9 +9,9 @@ import torch._dynamo  # optimisers need it; imported here, a worker pays for it 
 from torch import nn
 from torch.nn import functional
 
-from signsmith.classifiers.vision.compute import as_tensor, autocast, seed_everything
-from signsmith.classifiers.vision.vit import ViT
-from signsmith.classifiers.vision.weights import Weights, inherit
+from signsmith.networks.compute import as_tensor, autocast, seed_everything
+from signsmith.networks.vit import ViT
+from signsmith.networks.weights import Weights, inherit
 from signsmith.programs.genome import Genome
 
 

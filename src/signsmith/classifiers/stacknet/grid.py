@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from signsmith.classifiers import scores
 from signsmith.classifiers.stacknet.settings import StackSettings, Unfreezing
-from signsmith.classifiers.vision.weights import Weights
+from signsmith.metrics import scores
+from signsmith.networks.weights import Weights
 from signsmith.programs.genome import Genome
 from signsmith.sandbox.tasks import Outcome, Shared, Task, TaskRunner, load_outcome, required, save_outcome
 from signsmith.storage import Record, canonical_json, sha256

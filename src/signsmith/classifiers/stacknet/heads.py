@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from signsmith.classifiers.calling import sigmoid
+from signsmith.classifiers.decision_rule import sigmoid
 from signsmith.classifiers.linear import balancing_weights, softmax
 from signsmith.classifiers.stacknet.blending import fit_blend
 from signsmith.classifiers.training import Split

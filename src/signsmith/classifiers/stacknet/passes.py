@@ -11,11 +11,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from signsmith.classifiers.stacknet.focus import focus_means
-from signsmith.classifiers.stacknet.resnet import ResNet
-from signsmith.classifiers.vision.compute import as_array, as_tensor, autocast
-from signsmith.classifiers.vision.tokens import BATCH
-from signsmith.classifiers.vision.vit import ViT
-from signsmith.classifiers.vision.weights import Weights, prefixed, under
+from signsmith.networks.compute import as_array, as_tensor, autocast
+from signsmith.networks.resnet import ResNet
+from signsmith.networks.tokens import BATCH
+from signsmith.networks.vit import ViT
+from signsmith.networks.weights import Weights, prefixed, under
 from signsmith.programs.genome import Genome
 
 SECOND_VIEW = 0.75  # of the side: a whole second pass would double the cost of a prediction

@@ -16,7 +16,7 @@ from signsmith.evals.features import Embed, Features
 from signsmith.evals.neural.checkpoints import Checkpoint
 from signsmith.evals.plan import Plan
 from signsmith.evals.tuning import FAMILIES, tuned
-from signsmith.runs.study import Study
+from signsmith.study.settings import Study
 
 VERSION = 1  # of the baselines' recipes: raising it has stored results redone
 

@@ -4,7 +4,7 @@ import json
 from typing import Any
 from urllib.parse import quote
 
-from signsmith.boundary.fetch import Fetcher, Reply
+from signsmith.boundary.fetch import Fetcher, HttpResponse
 from signsmith.evidence.document import Document
 from signsmith.evidence.sources.markup import abstract_paragraphs, plain_title
 from signsmith.evidence.sources.records import matching, plain_words, work
@@ -46,18 +46,18 @@ class Crossref(Source):
 SOURCE = Crossref
 
 
-def _message(reply: Reply, kind: str) -> Any:
+def _message(reply: HttpResponse, kind: str) -> Any:
     envelope = json.loads(body(reply))
     if envelope["message-type"] != kind:
         raise ValueError(kind)
     return envelope["message"]
 
 
-def _read_search(reply: Reply) -> Answer:
+def _read_search(reply: HttpResponse) -> Answer:
     return Answer(documents=tuple(map(_document, _message(reply, "work-list")["items"])))
 
 
-def _read_work(reply: Reply) -> Answer:
+def _read_work(reply: HttpResponse) -> Answer:
     if reply.status == 404 and reply.content.strip() == b"Resource not found.":
         return Answer()
     return Answer(documents=(_document(_message(reply, "work")),))

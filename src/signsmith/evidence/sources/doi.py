@@ -3,7 +3,7 @@
 import json
 from urllib.parse import quote
 
-from signsmith.boundary.fetch import Fetcher, Reply
+from signsmith.boundary.fetch import Fetcher, HttpResponse
 from signsmith.evidence.document import CouldNotCheck, Document
 from signsmith.evidence.readers.bibtex import read_bibtex
 from signsmith.evidence.sources.service import Answer, Service, body
@@ -33,7 +33,7 @@ def _path(identifier: str) -> str:
     return f"{prefix}/{quote(suffix, safe='')}"
 
 
-def _read_handle(reply: Reply) -> Answer:
+def _read_handle(reply: HttpResponse) -> Answer:
     if reply.status == 404 and json.loads(reply.content)["responseCode"] == _NO_SUCH_HANDLE:
         return Answer()
     record = json.loads(body(reply))
@@ -42,7 +42,7 @@ def _read_handle(reply: Reply) -> Answer:
     return Answer(leads=(record["handle"],))
 
 
-def _read_entry(reply: Reply) -> Answer:
+def _read_entry(reply: HttpResponse) -> Answer:
     text = body(reply).decode().lstrip()
     if not text.startswith("@"):
         raise CouldNotCheck("the DOI exists, but its agency gives no metadata")

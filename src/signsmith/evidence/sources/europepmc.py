@@ -6,7 +6,7 @@ from typing import Any
 
 from defusedxml import ElementTree
 
-from signsmith.boundary.fetch import Reply
+from signsmith.boundary.fetch import HttpResponse
 from signsmith.evidence.document import Document
 from signsmith.evidence.readers.jats import read_jats
 from signsmith.evidence.sources.markup import abstract_paragraphs, plain_title
@@ -50,7 +50,7 @@ class EuropePmc(Source):
 SOURCE = EuropePmc
 
 
-def _read_search(reply: Reply) -> Answer:
+def _read_search(reply: HttpResponse) -> Answer:
     page = json.loads(body(reply))
     records = page["resultList"]["result"]
     return Answer(
@@ -85,7 +85,7 @@ def _document(record: dict[str, Any]) -> Document:
     )
 
 
-def _read_full_text(reply: Reply) -> Answer:
+def _read_full_text(reply: HttpResponse) -> Answer:
     if reply.status == 404:
         return Answer()
     root = ElementTree.fromstring(body(reply))

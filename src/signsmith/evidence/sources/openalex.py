@@ -5,7 +5,7 @@ import os
 from typing import Any
 from urllib.parse import quote
 
-from signsmith.boundary.fetch import Fetcher, Reply
+from signsmith.boundary.fetch import Fetcher, HttpResponse
 from signsmith.evidence.document import Document
 from signsmith.evidence.readers.fields import abstract
 from signsmith.evidence.sources.markup import plain_title
@@ -53,12 +53,12 @@ class OpenAlex(Source):
 SOURCE = OpenAlex
 
 
-def _read_search(reply: Reply) -> Answer:
+def _read_search(reply: HttpResponse) -> Answer:
     page = json.loads(body(reply))
     return Answer(documents=tuple(map(_document, page["results"])), cursor=page["meta"].get("next_cursor") or "")
 
 
-def _read_work(reply: Reply) -> Answer:
+def _read_work(reply: HttpResponse) -> Answer:
     if reply.status == 404:
         return Answer()
     record = json.loads(body(reply))

@@ -3,7 +3,7 @@
 import re
 import time
 
-from signsmith.boundary.fetch import Reply, retry_after
+from signsmith.boundary.fetch import HttpResponse, retry_after
 from signsmith.evidence.document import CouldNotCheck
 
 MAX_WAIT_SECONDS = 30.0
@@ -24,7 +24,7 @@ class Pace:
     def hold(self, seconds: float) -> None:
         self._next_turn = max(self._next_turn, time.monotonic() + seconds)
 
-    def obey(self, reply: Reply) -> None:
+    def obey(self, reply: HttpResponse) -> None:
         headers = reply.headers
         limit, window = _number(headers.get("x-rate-limit-limit")), _number(headers.get("x-rate-limit-interval"))
         if limit and window:

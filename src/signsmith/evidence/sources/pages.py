@@ -4,7 +4,7 @@ import re
 import threading
 from urllib.parse import urlsplit
 
-from signsmith.boundary.fetch import Fetcher, Reply
+from signsmith.boundary.fetch import Fetcher, HttpResponse
 from signsmith.evidence.document import CouldNotCheck, Document
 from signsmith.evidence.identifiers import normalise_identifier
 from signsmith.evidence.readers.pdf import read_pdf
@@ -47,7 +47,7 @@ class Pages:
             return self._hosts[host]
 
 
-def _read_page(reply: Reply) -> Answer:
+def _read_page(reply: HttpResponse) -> Answer:
     if reply.status in (404, 410):
         return Answer()
     content = body(reply)
@@ -65,7 +65,7 @@ def _read_page(reply: Reply) -> Answer:
     return Answer(documents=(page.model_copy(update=update),))
 
 
-def _read_html(reply: Reply) -> Document:
+def _read_html(reply: HttpResponse) -> Document:
     content = reply.content
     if len(content) > MAX_HTML_MB * 2**20:
         raise CouldNotCheck(f"the page is larger than {MAX_HTML_MB} MB")

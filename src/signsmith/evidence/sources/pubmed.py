@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 
 from defusedxml import ElementTree
 
-from signsmith.boundary.fetch import Fetcher, Reply
+from signsmith.boundary.fetch import Fetcher, HttpResponse
 from signsmith.evidence.document import CouldNotCheck, Document, Section
 from signsmith.evidence.readers.fields import one_line
 from signsmith.evidence.readers.jats import read_jats
@@ -55,7 +55,7 @@ class PubMed(Source):
     def _articles(self, pmids: tuple[str, ...]) -> tuple[Document, ...]:
         return self._ask("efetch", _read_articles, db="pubmed", id=",".join(pmids)).documents if pmids else ()
 
-    def _ask(self, utility: str, read: Callable[[Reply], Answer], **parameters: str | int) -> Answer:
+    def _ask(self, utility: str, read: Callable[[HttpResponse], Answer], **parameters: str | int) -> Answer:
         url = self.service.url(f"{utility}.fcgi", parameters | {"retmode": "xml", "tool": "signsmith"})
         return self.service.ask(url, read)
 
@@ -63,7 +63,7 @@ class PubMed(Source):
 SOURCE = PubMed
 
 
-def _root(reply: Reply, expected: str) -> Element:
+def _root(reply: HttpResponse, expected: str) -> Element:
     root = ElementTree.fromstring(body(reply))
     if root.find("ERROR") is not None:
         raise CouldNotCheck("it reported an error")
@@ -72,14 +72,14 @@ def _root(reply: Reply, expected: str) -> Element:
     return root
 
 
-def _read_hits(reply: Reply) -> Answer:
+def _read_hits(reply: HttpResponse) -> Answer:
     root = _root(reply, "eSearchResult")
     pmids = tuple(str(int(_text(pmid))) for pmid in root.findall("IdList/Id"))
     end = int(root.findtext("RetStart", "0")) + len(pmids)
     return Answer(leads=pmids, cursor=str(end) if end < min(int(root.findtext("Count", "")), MAX_HITS) else "")
 
 
-def _read_articles(reply: Reply) -> Answer:
+def _read_articles(reply: HttpResponse) -> Answer:
     records = _root(reply, "PubmedArticleSet")
     return Answer(documents=tuple(_document(record) for record in records if record.tag.startswith("Pubmed")))
 
@@ -122,7 +122,7 @@ def _document(record: Element) -> Document:
     )
 
 
-def _read_full_text(reply: Reply) -> Answer:
+def _read_full_text(reply: HttpResponse) -> Answer:
     """Outside the open-access subset an article comes without its body."""
     is_open = _root(reply, "pmc-articleset").find("article/body") is not None
     return Answer(documents=(read_jats(reply.content),) if is_open else ())

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 
 from lxml.etree import LxmlError
 
-from signsmith.boundary.fetch import Fetcher, Refused, Reply, Unreachable
+from signsmith.boundary.fetch import Fetcher, HttpResponse, Refused, Unreachable
 from signsmith.boundary.messages import WebSearch
 from signsmith.evidence.document import CouldNotCheck, Document
 from signsmith.evidence.sources.pace import Pace
@@ -31,7 +31,7 @@ class Answer(Record):
     cursor: str = ""  # of the next page; empty on the last
 
 
-def body(reply: Reply) -> bytes:
+def body(reply: HttpResponse) -> bytes:
     """The content of a successful reply. An error's body is never quoted, since NCBI's repeats the key."""
     if reply.status != 200:
         raise CouldNotCheck(f"it answered HTTP {reply.status}")
@@ -83,7 +83,7 @@ class Service:
         return answer if answer.version == CACHE_VERSION else None
 
     def ask(
-        self, url: str, read: Callable[[Reply], Answer], *, accept: str = "*/*", search: WebSearch | None = None
+        self, url: str, read: Callable[[HttpResponse], Answer], *, accept: str = "*/*", search: WebSearch | None = None
     ) -> Answer:
         """What `read` makes of the reply, now or earlier in the run. Any failure is `CouldNotCheck`."""
         with self._lock:
@@ -101,7 +101,7 @@ class Service:
             write_atomically(self._cache_file(url), stored)
             return answer
 
-    def _fetch(self, url: str, accept: str, search: WebSearch | None) -> Reply:
+    def _fetch(self, url: str, accept: str, search: WebSearch | None) -> HttpResponse:
         gateway = self._fetcher.gateway
         if gateway.network.offline:
             raise CouldNotCheck("this run is offline")

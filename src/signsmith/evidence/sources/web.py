@@ -6,7 +6,7 @@ redirects unrecorded, and `DDGS.text` falls back to every engine when it does no
 
 import httpx2
 
-from signsmith.boundary.fetch import Fetcher, Reply
+from signsmith.boundary.fetch import Fetcher, HttpResponse
 from signsmith.boundary.messages import WebSearch
 from signsmith.errors import InputError
 from signsmith.evidence.document import CouldNotCheck
@@ -33,7 +33,7 @@ class WebEngine:
         engine, words = self._engine, plain_words(query)
         payload = engine.build_payload(query=words, region="us-en", safesearch="moderate", timelimit=None, page=1)
 
-        def read(reply: Reply) -> Answer:
+        def read(reply: HttpResponse) -> Answer:
             results = engine.post_extract_results(engine.extract_results(body(reply).decode(errors="replace")))
             identifiers = dict.fromkeys(filter(None, (normalise_identifier(result.href) for result in results)))
             if not identifiers:

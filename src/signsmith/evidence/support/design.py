@@ -2,7 +2,7 @@
 
 import re
 
-from signsmith.evidence.support.judge import Judge
+from signsmith.evidence.support.checker import SupportChecker
 from signsmith.evidence.support.subject import Context
 from signsmith.programs.contract import Claim
 
@@ -19,7 +19,7 @@ GENE_WORDS = {
 }
 
 
-class DesignJudge(Judge):
+class DesignChecker(SupportChecker):
     """For claims whose name is a gene."""
 
     def __init__(self) -> None:

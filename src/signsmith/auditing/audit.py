@@ -1,0 +1,177 @@
+"""`audit`: checks a run's folder, less `private/`, against an anchor kept outside it."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from signsmith.auditing.examination import Examination, Fault
+from signsmith.auditing.nights import check_nights
+from signsmith.boundary import signature
+from signsmith.boundary.gateway import Gateway, NetworkSettings
+from signsmith.boundary.ledger import BrokenLedger, Entry, Ledger, read_entries
+from signsmith.errors import InputError
+from signsmith.evidence.sources.settings import SourceSettings
+from signsmith.runs.folder import require_run
+from signsmith.storage import Record
+
+if TYPE_CHECKING:
+    from signsmith.evidence.sources import LiveSources
+
+# Checks that could not be made. They are not faults in the run, and it has not passed them either.
+INCOMPLETE = {"no-anchor", "could-not-check", "night-unfinished"}
+SEARCHING = {
+    "outbound",
+    "reply",
+    "retrieval",
+    "program",
+    "trial",
+    "frozen",
+    "fitted",
+    "genome",
+    "proposals",
+    "searched",
+}
+
+
+class Audit(Record):
+    status: Literal["passed", "failed", "incomplete"]
+    faults: list[Fault]
+    task: str = ""
+    author: str = ""
+    ungrounded: bool = False
+    entries: int = 0
+    files: int = 0
+    quotes: int = 0
+    public_key: str = ""
+    feedback_bits: int = 0
+    test_openings: list[dict[str, Any]] = []  # noqa: RUF012
+    outbound: list[dict[str, Any]] = []  # noqa: RUF012
+    reviews: list[dict[str, Any]] = []  # noqa: RUF012
+
+
+def audit(
+    run: Path | str,
+    *,
+    anchor: Path | None = None,
+    network: NetworkSettings | None = None,
+    sources: SourceSettings | None = None,
+) -> Audit:
+    """Offline unless given a `network` that is not. `anchor` defaults to the one kept on this machine."""
+    run = Path(run)
+    try:
+        entries = read_entries(require_run(run))
+        if not entries or entries[0].kind != "run_started":
+            raise BrokenLedger("ledger-truncated", "the ledger has no first entry")
+        with _live_sources(network, sources) as live:
+            identity = entries[0].data["identity"]
+            found = Examination(live, identity["task"], identity["author"], identity["ungrounded"])
+            _check_signature(found, run, entries, anchor)
+            _check_contents(found, run, entries)
+        names = {fault.name for fault in found.faults}
+        status = "passed" if not names else "incomplete" if names <= INCOMPLETE else "failed"
+        return Audit.model_validate(
+            {name: value for name, value in vars(found).items() if name != "live"} | {"status": status}
+        )
+    except BrokenLedger as broken:
+        return Audit(status="failed", faults=[Fault(name=broken.fault, detail=broken.detail)])
+    except (KeyError, TypeError, AttributeError, StopIteration):
+        return Audit(
+            status="failed", faults=[Fault(name="ledger-rewritten", detail="an entry is not one that signsmith writes")]
+        )
+
+
+def _check_contents(found: Examination, run: Path, entries: list[Entry]) -> None:
+    """Each check reads the kinds of entry that concern it, whatever the job that wrote them."""
+    is_intact = found.check_ledger(run, entries)
+    _check_seal(found, entries)
+    for entry in entries:
+        if entry.kind == "proposals":
+            _check_reasons(found, run, entry)
+        for path in (run / name for name in entry.files if is_intact):
+            if entry.kind == "frozen":
+                found.check_model(path, lambda _: run, entries[0].data["identity"]["ungrounded"])
+            elif entry.kind == "searched" and path.suffix == ".jsonl":  # a benchmark's search, anchored by its hash
+                _check_contents(found, path.parent, read_entries(path))
+    check_nights(found, run, entries)
+
+
+def _check_signature(found: Examination, run: Path, entries: list[Entry], given: Path | None) -> None:
+    try:
+        head = signature.read_signed_head(run / signature.FILE_NAME)
+        path = given or signature.anchor_path(str(entries[0].data["run"]))
+        anchor = signature.read_signed_head(path) if given or path.exists() else None
+    except InputError as error:
+        if given and str(given) in str(error):
+            raise
+        is_finished = any(entry.kind == "run_finished" for entry in entries)
+        return found.fault("signature-missing" if is_finished else "run-unfinished", str(error))
+    found.public_key = head.public_key
+    if not head.is_authentic():
+        found.fault("signature-invalid", f"{signature.FILE_NAME} was not signed by the key that it names")
+    elif anchor and anchor.public_key != head.public_key:
+        found.fault("wrong-key", "the ledger is signed with another key than the anchor's, so it was rewritten")
+    elif len(entries) < (signed := max(head.entries, anchor.entries if anchor else 0)):
+        found.fault("ledger-truncated", f"{signed} entries were signed, and {len(entries)} are left")
+    elif any(entries[each.entries - 1].hash != each.head for each in (head, anchor) if each):
+        found.fault("ledger-rewritten", "the chain does not lead to the head that was signed")
+    elif len(entries) > head.entries:
+        found.fault("ledger-extended", f"the entries after line {head.entries} are not signed")
+    elif anchor is None:
+        found.fault(
+            "no-anchor",
+            "this machine has no anchor for the run, so a rewritten and re-signed chain would not show. "
+            "Get the anchor from whoever ran it, apart from the folder, and pass --anchor FILE",
+        )
+    return None
+
+
+def _check_seal(found: Examination, entries: list[Entry]) -> None:
+    frozen: set[str] = set()
+    opened: set[str] = set()
+    for entry in entries:
+        line = f"line {entry.index + 1}"
+        if entry.kind == "benchmark_called" and "benchmark" in entries[0].data["identity"]:
+            frozen, opened = set(), set()  # a later call adds arms, and must freeze them before its own openings
+        if opened and entry.kind in SEARCHING:
+            found.fault("seal-broken", f"{line}: the search went on after test data was opened")
+            return
+        if entry.kind == "frozen":
+            frozen.add(entry.key)
+        elif entry.kind == "test_opened":
+            opened.add(entry.data["fold"])
+            if not opened <= frozen:
+                found.fault("seal-broken", f"{line}: test data was opened before its model was frozen")
+        elif entry.kind == "test_scored" and entry.key not in opened:
+            found.fault("seal-broken", f"{line}: test data was scored with no recorded opening")
+
+
+def _check_reasons(found: Examination, run: Path, entry: Entry) -> None:
+    """The quotes on which the genome agent's proposals were trained."""
+    from signsmith.agents.genomes.proposals import Proposal
+    from signsmith.evidence.support.design import DesignChecker
+
+    about = {"task": "", "classes": (), "live": found.live, "checker": DesignChecker()}
+    for proposal in (each for each in map(Proposal.model_validate, entry.data["proposals"]) if not each.refusal):
+        passed = [
+            (each.reason, each.verdict)
+            for each in proposal.reasons
+            if each.verdict and each.verdict.status == "verified"
+        ]
+        if not passed and not found.ungrounded:
+            found.fault("evidence-failed", "a genome was trained with no verified reason")
+        for reason, verdict in passed:
+            found.check_quote(run, f"a reason for {reason.gene}", reason.claim, verdict, **about)
+
+
+@contextmanager
+def _live_sources(network: NetworkSettings | None, sources: SourceSettings | None) -> Iterator["LiveSources | None"]:
+    if network is None or network.offline:
+        yield None
+        return
+    from signsmith.evidence.sources import open_sources
+
+    # An audit writes nothing to the run, and must not be answered from the run's cache.
+    with tempfile.TemporaryDirectory() as scratch:
+        yield open_sources(sources or SourceSettings(), Gateway(Ledger(Path(scratch)), network))

@@ -1,0 +1,126 @@
+"""`run` and `demo`."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from signsmith.cli import options
+from signsmith.cli.output import UNGROUNDED, answer, progress
+from signsmith.errors import InputError
+
+if TYPE_CHECKING:
+    from signsmith.jobs.estimate import Estimate
+    from signsmith.reports.run_log import RunResult
+    from signsmith.study.settings import Study
+
+NO_MODEL = 4
+
+
+def run(
+    context: typer.Context,
+    source: options.Source,
+    task: options.Task = None,
+    out: Annotated[Path | None, typer.Option(help="The run's folder. By default runs/NAME.")] = None,
+    author: options.Author = None,
+    literature: options.Literature = None,
+    offline: options.Offline = False,
+    ungrounded: options.Ungrounded = False,
+    program: Annotated[
+        Path | None, typer.Option(help="Your own @tk.sign functions or extract(image) -> dict, in place of a search.")
+    ] = None,
+    verify_citations: Annotated[
+        bool, typer.Option("--verify-citations", help="Put your program's signs through the evidence gate.")
+    ] = False,
+    sandbox: options.SandboxKind = None,
+    ray: options.Ray = None,
+    recipe: Annotated[str | None, typer.Option(help="default, or paper for ScaFE as published.")] = None,
+    positive: options.Positive = None,
+    label_column: options.LabelColumn = None,
+    rounds: Annotated[int | None, typer.Option(help="Rounds of the search; 3 by default.")] = None,
+    programs: Annotated[int | None, typer.Option(help="Programs in each round; 4 by default.")] = None,
+    seed: options.Seed = None,
+    settings: options.Settings = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the cost and the text that would leave, and stop.")
+    ] = False,
+    yes: options.Yes = False,
+    no_wait: options.NoWait = False,
+    as_json: options.Json = False,
+) -> None:
+    """Search for signs, freeze, test once and report. The same command resumes."""
+    study = options.study_from(context.params)
+    if dry_run or study.author.server:
+        from signsmith.jobs.estimate import estimate
+
+        expected = estimate(study)
+        if dry_run:
+            return answer(
+                expected, as_json, [*(f"{text}\n{'-' * 80}" for text in expected.messages), cost_line(expected)]
+            )
+        confirm_cost(expected, yes)
+    return _run(study, out or Path("runs") / source.absolute().stem, as_json)
+
+
+def demo(
+    out: Annotated[Path, typer.Option(help="The run's folder.")] = Path("demo-run"),
+    sandbox: options.SandboxKind = None,
+    as_json: options.Json = False,
+) -> None:
+    """The whole main job on drawn images. It needs no key, network or Docker."""
+    from signsmith.jobs.demo import write_demo
+    from signsmith.runs.folder import PRIVATE, require_free
+
+    require_free(out)
+    progress(f"Drawing the images into {out / PRIVATE / 'demo'}")
+    _run(write_demo(out / PRIVATE / "demo").changed({"sandbox.kind": sandbox}), out, as_json)
+
+
+def _run(study: "Study", out: Path, as_json: bool) -> None:
+    from signsmith.jobs import run as pipeline
+
+    result = pipeline.run(study, out, progress)
+    answer(result, as_json, _lines(result), NO_MODEL if result.model is None else 0)
+
+
+def confirm_cost(expected: "Estimate", yes: bool) -> None:
+    progress(cost_line(expected))
+    asks = expected.dollars != 0 and not yes and sys.stdin.isatty()
+    if asks and not typer.confirm("`run --dry-run` shows the text that will leave. Go on?", err=True):
+        raise InputError("Nothing was sent.")
+
+
+def cost_line(expected: "Estimate") -> str:
+    if not expected.calls:
+        return f"The author is the {expected.author.removeprefix('the ')}, so no model is called and nothing is paid."
+    price = "an unknown price" if expected.dollars is None else f"about ${expected.dollars:.2f}"
+    limits = f"{expected.tokens_limit:,} tokens" + (
+        "" if expected.dollars is None else f" or ${expected.dollars_limit:g}"
+    )
+    return (
+        f"{expected.calls} calls to {expected.destination or 'the exchange folder'}: "
+        f"about {expected.input_tokens:,} tokens in and {expected.output_tokens:,} out, at {price}. "
+        f"The run stops calling at {limits}."
+    )
+
+
+def _lines(result: "RunResult") -> Iterator[str]:
+    if result.ungrounded:
+        yield UNGROUNDED
+    yield from (f"Note: {note}" for note in result.notes)
+    if result.scores and result.interval:
+        low, high = result.interval
+        yield f"Classes: {', '.join(result.classes)}"
+        yield f"Held-out balanced accuracy: {result.balanced_accuracy:.1%} (95% interval {low:.1%} to {high:.1%})"
+        yield from (f"  {part.name}: {part.metrics['balanced_accuracy'].value:.1%}" for part in result.scores.parts)
+    if result.model:
+        leading = ", ".join(sign.name for sign in result.signs[:3])
+        yield f"{len(result.signs)} signs by {result.author}, led by {leading}"
+        yield f"Model:  {result.model}"
+    else:
+        ran, asked = sum(each.ran for each in result.rounds), sum(each.asked for each in result.rounds)
+        yield f"No model: {ran} of {asked} programs ran."
+    yield f"Report: {result.report}"
+    yield f"Anchor: {result.anchor} (give it to an auditor apart from the run)"

@@ -1,0 +1,143 @@
+"""scikit-learn estimators. `X` is a sequence of image paths or arrays."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from signsmith.cohort.loading import cohort_from_arrays
+from signsmith.cohort.words import spelling_key
+from signsmith.errors import InputError, RunFailure
+from signsmith.models.predictor import Image, Predictor
+from signsmith.progress import silent
+from signsmith.runs.folder import FINAL, open_run
+from signsmith.runs.recording import circumstances, finish, identity
+from signsmith.sandbox.pool import Sandbox
+from signsmith.search.measured_cohort import MeasuredCohort
+from signsmith.search.signs import Searches
+from signsmith.storage import canonical_json, sha256
+from signsmith.study.settings import Study, load_study
+
+
+class _SignEstimator(BaseEstimator):
+    def __init__(
+        self,
+        task: str = "",
+        *,
+        author: str = "catalogue",
+        literature: Path | str | None = None,
+        offline: bool = False,
+        ungrounded: bool = False,
+        recipe: str = "default",
+        sandbox: str = "auto",
+        random_state: int = 0,
+        out: Path | str | None = None,
+        settings: dict[str, Any] | None = None,
+    ) -> None:
+        """The arguments are those of `signsmith run`; `settings` takes any other, named as in `budget.rounds`.
+
+        Each fit keeps its ledger in a new folder under `out`; by default that is `signsmith-fits` when anything is sent
+        out, and otherwise nowhere.
+        """
+        self.task, self.author, self.literature, self.offline, self.ungrounded = (
+            task,
+            author,
+            literature,
+            offline,
+            ungrounded,
+        )
+        self.recipe, self.sandbox, self.random_state, self.out, self.settings = (
+            recipe,
+            sandbox,
+            random_state,
+            out,
+            settings,
+        )
+
+    def fit(
+        self,
+        X: Sequence[Image],
+        y: Sequence[Any],
+        groups: Sequence[Any] | None = None,
+        sites: Sequence[Any] | None = None,
+    ) -> Self:
+        """Search and fit on all of `X`. `groups` are patient ids. Nothing is held out: cross-validate for a score."""
+        study, self.classes_ = self._study(), np.unique(y)
+        cohort = cohort_from_arrays(_images(X), list(y), sites=sites, patients=groups, positive=study.cohort.positive)
+        if len(cohort.classes) != len(self.classes_) or len(self.classes_) < 2:
+            raise InputError("y needs at least two classes, each spelled in one way.")
+        keys = [spelling_key(name) for name in cohort.classes]
+        self._columns = [keys.index(spelling_key(str(label))) for label in self.classes_]
+        sends = study.uses_language_model or not (study.ungrounded or study.network.offline)
+        what = identity(study, cohort, [])
+        with tempfile.TemporaryDirectory() as scratch, Sandbox(study.sandbox) as sandbox:
+            kept = self.out or ("signsmith-fits" if sends else None)
+            folder = Path(kept or scratch).absolute() / sha256(canonical_json(what))[:12]
+            with open_run(folder, what, circumstances(study, sandbox)) as ledger:
+                models = Searches(
+                    study, MeasuredCohort(cohort, sandbox), ledger, {FINAL: np.arange(len(cohort))}, silent
+                ).develop()
+                ledger.append("run_finished", {}, key="run")
+                if kept:
+                    finish(ledger)
+        if FINAL not in models:
+            raise RunFailure(
+                "No program with a usable sign was written. Set `out` to keep the programs and their errors."
+            )
+        self.model_, self.run_ = models[FINAL], folder if kept else None
+        return self
+
+    def _study(self) -> Study:
+        if not self.task:
+            raise InputError('Say what to tell apart, as in task="melanoma versus nevus in dermoscopy".')
+        named = {
+            "task": self.task,
+            "author.name": self.author,
+            "evidence.literature": self.literature,
+            "evidence.ungrounded": self.ungrounded,
+            "network.offline": self.offline,
+            "recipe": self.recipe,
+            "sandbox.kind": self.sandbox,
+            "seed": self.random_state,
+        }
+        return load_study(Path(), named | (self.settings or {}))
+
+    def _measure(self, X: Sequence[Image]) -> np.ndarray:
+        check_is_fitted(self, "model_")
+        with Predictor(self.model_, self._study().sandbox) as predictor:
+            return predictor.measure(_images(X))
+
+
+class SignClassifier(ClassifierMixin, _SignEstimator):
+    """The whole search as a classifier. `model_.save(path)` writes a file that `signsmith predict` reads."""
+
+    def predict_proba(self, X: Sequence[Image]) -> np.ndarray:
+        values = self._measure(X)
+        return self.model_.learner.probabilities(values)[:, self._columns]
+
+    def predict(self, X: Sequence[Image]) -> np.ndarray:
+        """The class furthest above its share of the training data: the most probable one, if those are equal."""
+        probabilities = self.predict_proba(X)
+        return self.classes_[(probabilities / self.model_.learner.thresholds[self._columns]).argmax(1)]
+
+
+class SignTransformer(TransformerMixin, _SignEstimator):
+    """Images to the values of the signs that the search retained, for any learner."""
+
+    def transform(self, X: Sequence[Image]) -> np.ndarray:
+        """A value that could not be measured is the sign's median in training."""
+        values = self._measure(X)
+        return self.model_.learner.filled(values)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        check_is_fitted(self, "model_")
+        return np.array([sign.name for sign in self.model_.signs], object)
+
+
+def _images(X: Any) -> list[Any]:
+    """Also from a one-column table of paths."""
+    return list(np.asarray(X)[:, 0] if len(getattr(X, "shape", ())) == 2 and X.shape[1] == 1 else X)

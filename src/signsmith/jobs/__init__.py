@@ -1,0 +1,1 @@
+"""What each command does. Those that make a model share the life cycle in `lifecycle`."""

@@ -1,0 +1,90 @@
+"""What is installed and usable on this machine, and the command that fixes each lack. It asks no other machine."""
+
+import importlib.util
+import os
+from collections.abc import Iterator
+from typing import Literal
+
+from signsmith.agents.providers import kinds, provider_class
+from signsmith.errors import SignsmithError
+from signsmith.programs.parsing import parse_program
+from signsmith.programs.phantoms import Spot, draw
+from signsmith.sandbox.backend import library_versions
+from signsmith.sandbox.pool import Sandbox
+from signsmith.sandbox.settings import SandboxSettings
+from signsmith.storage import Record, home_folder
+
+TRIAL = """
+from signsmith.programs import toolkit as tk
+
+@tk.sign(definition="Share of the image that is lesion.", rationale="Shows that the sandbox works.")
+def area(scene):
+    return scene.lesion.mean()
+"""
+SANDBOX_FIXES: dict[Literal["docker", "kernel"], str] = {
+    "docker": "Install and start Docker, and let this user reach its socket.",
+    "kernel": "Use Linux 5.13 or later with libseccomp (apt install libseccomp2), or use Docker.",
+}
+EXTRAS = {
+    "benchmark": ("matplotlib", "xgboost"),
+    "torch": ("torch", "transformers"),
+    "assistant": ("qdrant_client", "onnxruntime"),
+    "web": ("fastapi", "python_multipart", "uvicorn"),
+}
+
+
+class Requirement(Record):
+    name: str
+    ok: bool
+    detail: str
+    fix: str = ""
+
+
+class Diagnosis(Record):
+    ready: bool  # whether the main job can run
+    findings: list[Requirement]
+
+
+def doctor() -> Diagnosis:
+    sandboxes = [_sandbox(kind) for kind in SANDBOX_FIXES]
+    home = _home()
+    libraries = Requirement(
+        name="libraries", ok=True, detail=", ".join(" ".join(each) for each in library_versions().items())
+    )
+    return Diagnosis(
+        ready=home.ok and any(each.ok for each in sandboxes), findings=[*sandboxes, home, libraries, *_optional()]
+    )
+
+
+def _sandbox(kind: Literal["docker", "kernel"]) -> Requirement:
+    try:
+        with Sandbox(SandboxSettings(kind=kind)) as sandbox:
+            problem = sandbox.rehearse(parse_program(TRIAL), [draw(Spot(), 1)])[1].get(0, "")
+    except SignsmithError as error:
+        problem = str(error)
+    fix = SANDBOX_FIXES[kind] if problem else ""
+    return Requirement(name=f"{kind} sandbox", ok=not problem, detail=problem or "ran a test program", fix=fix)
+
+
+def _home() -> Requirement:
+    try:
+        folder = home_folder()
+        problem = "" if os.access(folder, os.W_OK) else f"{folder} is not writable"
+    except OSError as error:
+        problem = str(error)
+    fix = "Set SIGNSMITH_HOME to a folder that you can write to." if problem else ""
+    return Requirement(name="home folder", ok=not problem, detail=problem or str(folder), fix=fix)
+
+
+def _optional() -> Iterator[Requirement]:
+    for extra, modules in EXTRAS.items():
+        ok = all(importlib.util.find_spec(module) for module in modules)
+        fix = "" if ok else f'pip install ".[{extra}]"'
+        yield Requirement(
+            name=f"{extra} extra", ok=ok, detail="installed" if ok else "not installed (optional)", fix=fix
+        )
+    for variable in filter(None, (provider_class(kind).key_variable for kind in kinds())):
+        ok = bool(os.environ.get(variable))
+        yield Requirement(
+            name=variable, ok=ok, detail="set" if ok else "not set (optional)", fix="" if ok else f"export {variable}=…"
+        )

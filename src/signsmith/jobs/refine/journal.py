@@ -1,0 +1,223 @@
+"""A refinement's own ledger: which model reigns and why. Each night's messages and programs are in that night's ledger.
+
+An entry counts once it is signed, and nothing acts on it before, so a kill at any moment leaves a state to go on from.
+"""
+
+import shutil
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+from signsmith.boundary import signature
+from signsmith.boundary.ledger import Entry, Ledger
+from signsmith.boundary.messages import AlertKind
+from signsmith.errors import InputError
+from signsmith.models.interface import FrozenModel
+from signsmith.models.loading import load_model
+from signsmith.runs.folder import PRIVATE, locked, model_path, require_free, require_run, run_id
+from signsmith.storage import Record, sha256, write_atomically
+
+JOB = "refine"
+Role = Literal["first", "challenger", "withdrawal"]
+Reason = Literal["first", "won", "approved", "withdrawal", "rollback"]
+
+
+class Contender(Record):
+    """A model that was made or adopted on some night."""
+
+    night: int
+    role: Role
+    path: str  # within the refinement's folder
+    sha256: str
+    fingerprint: str
+    signs: int
+    made_from: str  # a hash of its development data and recipe
+    validation: float | None  # on development data
+
+
+def night_folder(folder: Path, night: int) -> Path:
+    return folder / "nights" / f"{night:04}"
+
+
+def is_refinement(entries: Sequence[Entry]) -> bool:
+    return bool(entries) and entries[0].data["identity"].get("job") == JOB
+
+
+class History:
+    """The state that some entries lead to."""
+
+    def __init__(self, folder: Path, entries: list[Entry]) -> None:
+        self.folder, self.entries = folder, entries
+
+    def all(self, kind: str, night: int | None = None) -> list[dict[str, Any]]:
+        return [each.data for each in self.entries if each.kind == kind and night in (None, each.data.get("night"))]
+
+    def last(self, kind: str, night: int | None = None) -> dict[str, Any]:
+        return found[-1] if (found := self.all(kind, night)) else {}
+
+    @property
+    def contenders(self) -> dict[str, Contender]:
+        return {each["path"]: Contender.model_validate(each) for each in self.all("model")}
+
+    @property
+    def champion(self) -> Contender | None:
+        return self.contenders.get(self.last("champion").get("model", ""))
+
+    @property
+    def deployed(self) -> Contender | None:
+        """The champion, unless it is suspended: it holds a withdrawn sign, and has yet to be refitted without it."""
+        changes = [each.kind for each in self.entries if each.kind in ("champion", "suspended")]
+        return None if changes[-1:] == ["suspended"] else self.champion
+
+    @property
+    def is_suspended(self) -> bool:
+        return self.deployed != self.champion
+
+    @property
+    def waiting(self) -> Contender | None:
+        """The challenger that won, and that a person has yet to approve or decline."""
+        path = self.last("waiting").get("model", "")
+        is_settled = any(each["model"] == path for each in self.all("champion") + self.all("declined"))
+        return None if is_settled else self.contenders.get(path)
+
+    @property
+    def latest(self) -> Contender | None:
+        """Where the search goes on from: the newest challenger, unless a person has turned away from it."""
+        for entry in reversed(self.entries):
+            if entry.kind == "model" and entry.data["role"] != "withdrawal":
+                return Contender.model_validate(entry.data)
+            if entry.kind == "declined" or (entry.kind == "champion" and entry.data["reason"] == "rollback"):
+                return self.champion
+        return None
+
+    @property
+    def in_use(self) -> list[Contender]:
+        return list({each.path: each for each in (self.champion, self.waiting, self.latest) if each}.values())
+
+    @property
+    def kept(self) -> set[str]:
+        """The models whose files stay: those in use, and all that ever reigned."""
+        return {each.path for each in self.in_use} | {each["model"] for each in self.all("champion") if each["model"]}
+
+    @property
+    def reign_tests(self) -> list[dict[str, Any]]:
+        """The tests opened since a challenger last won one."""
+        since = max((each["night"] for each in self.all("comparison") if each["won"]), default=0)
+        return [each for each in self.all("comparison_opened") if each["night"] > since]
+
+
+class Journal(History):
+    def __init__(self, ledger: Ledger) -> None:
+        super().__init__(ledger.folder, ledger.entries)
+        self._ledger, self._models = ledger, dict[str, FrozenModel]()
+
+    @property
+    def id(self) -> str:
+        return run_id(self._ledger)
+
+    def record(self, kind: str, data: dict[str, Any], key: str = "") -> None:
+        """With a `key`, only the first time."""
+        if not self._ledger.find(kind, key):
+            self._ledger.append(kind, data, key=key)
+            signature.sign_head(self._ledger, self.id)
+
+    def alert(self, night: int, kind: AlertKind, text: str, about: str = "") -> None:
+        """Raised once for each thing that it is `about`; by default, once a night."""
+        self.record(
+            "alert", {"night": night, "kind": kind, "text": text}, f"{kind} {sha256(about or f'{night}{text}')}"
+        )
+
+    def add(self, model: FrozenModel, night: int, role: Role, made_from: str) -> Contender:
+        path = self.folder / "models" / f"night-{night}-{role}-{model.fingerprint[:8]}.signsmith"
+        name, signs = path.relative_to(self.folder).as_posix(), model.sign_model
+        if name not in self.contenders:
+            model.save(path)
+            contender = Contender(
+                night=night,
+                role=role,
+                path=name,
+                sha256=sha256(path.read_bytes()),
+                fingerprint=model.fingerprint,
+                signs=len(signs.signs) if signs else 0,
+                made_from=made_from,
+                validation=getattr(model.manifest, "validation_balanced_accuracy", None),
+            )
+            self.record("model", contender.model_dump())
+        return self.contenders[name]
+
+    def load(self, contender: Contender) -> FrozenModel:
+        if contender.path not in self._models:
+            self._models[contender.path] = load_model(self._verified(contender))
+        return self._models[contender.path]
+
+    def promote(self, contender: Contender | None, reason: Reason, **details: Any) -> None:
+        self.record("champion", {"model": contender.path if contender else "", "reason": reason, **details})
+        self.deploy()
+
+    def suspend(self, night: int) -> None:
+        """Take the champion out of service until there is another."""
+        if champion := self.deployed:
+            self.record("suspended", {"night": night, "model": champion.path})
+            self.deploy()
+
+    def deploy(self) -> None:
+        """Make `model.signsmith` the champion in one step, or remove it if none may serve."""
+        deployed = model_path(self.folder)
+        if (champion := self.deployed) is None:
+            deployed.unlink(missing_ok=True)
+        elif not deployed.exists() or sha256(deployed.read_bytes()) != champion.sha256:
+            write_atomically(deployed, self._verified(champion).read_bytes())
+
+    def tidy(self) -> None:
+        """Delete the models that lost, and what ended nights kept in order to resume."""
+        kept = self.kept
+        for path in self.folder.glob("models/*.signsmith"):
+            if path.relative_to(self.folder).as_posix() not in kept:
+                path.unlink()
+        for ended in self.all("night_ended"):
+            shutil.rmtree(night_folder(self.folder, ended["night"]) / PRIVATE, ignore_errors=True)
+
+    def _verified(self, contender: Contender) -> Path:
+        path = self.folder / contender.path
+        if not path.is_file() or sha256(path.read_bytes()) != contender.sha256:
+            raise InputError(f"{path} is missing, or is not the model that the ledger recorded. Restore it.")
+        return path
+
+
+@contextmanager
+def open_journal(folder: Path, identity: dict[str, Any] | None = None) -> Iterator[Journal]:
+    """Lock a refinement and finish what a kill left half done. With an `identity`, a new one may be started."""
+    require_free(folder) if identity else require_run(folder)
+    with locked(folder):
+        ledger = Ledger(folder)
+        if ledger.entries and not is_refinement(ledger.entries):
+            raise InputError(f"{folder} holds a run, not a refinement. Give refine another --out, and --champion.")
+        journal = Journal(_signed_part(ledger))
+        if identity:
+            journal.record("run_started", {"run": uuid.uuid4().hex, "identity": {"job": JOB, **identity}}, "run")
+        journal.deploy()
+        yield journal
+
+
+def _signed_part(ledger: Ledger) -> Ledger:
+    """Signing on top of a ledger that was changed would hide the change."""
+    if not ledger.entries:
+        return ledger
+    anchor = signature.anchor_path(run_id(ledger))
+    head = signature.read_signed_head(anchor) if anchor.exists() else None
+    signed, entries = head.entries if head else 0, ledger.entries
+    if head is None and len(entries) > 1:
+        raise InputError(
+            f"{ledger.folder} was refined with another SIGNSMITH_HOME, which holds its key and its counts of openings "
+            "and feedback. Set SIGNSMITH_HOME to that folder."
+        )
+    if head and not (signed <= len(entries) <= signed + 1 and entries[signed - 1].hash == head.head):
+        raise InputError(f"The ledger in {ledger.folder} is not the one that was last signed. Run signsmith audit.")
+    if len(entries) > signed:
+        write_atomically(ledger.path, b"".join(ledger.path.read_bytes().splitlines(keepends=True)[:signed]))
+        ledger = Ledger(ledger.folder)
+    if head:
+        write_atomically(ledger.folder / signature.FILE_NAME, anchor.read_bytes())
+    return ledger

@@ -1,0 +1,92 @@
+"""`replay`: rebuilds a run's models and scores from its recorded programs and its cohort, with no author or network."""
+
+import json
+import tempfile
+from pathlib import Path
+
+from signsmith.auditing.audit import audit
+from signsmith.boundary.ledger import Ledger
+from signsmith.cohort.loading import load_cohort
+from signsmith.cohort.settings import CohortSettings
+from signsmith.cohort.splits import plan_folds
+from signsmith.cores import working_in_threads
+from signsmith.errors import InputError
+from signsmith.jobs.run import development_rows, held_out_parts
+from signsmith.metrics.held_out import score
+from signsmith.models.loading import frozen_toolkit
+from signsmith.progress import Progress, silent
+from signsmith.reports.run_log import RunLog
+from signsmith.runs.folder import PRIVATE
+from signsmith.sandbox.pool import Sandbox
+from signsmith.sandbox.settings import SandboxSettings
+from signsmith.search.development import Development
+from signsmith.search.measured_cohort import MeasuredCohort
+from signsmith.search.selection import build_model, working_candidates
+from signsmith.storage import Record
+from signsmith.study.settings import Study, load_study
+
+
+class Replay(Record):
+    reproduced: bool
+    models: dict[str, bool]  # whether each came out the same
+    scores_match: bool
+    balanced_accuracy: float | None
+    recorded_balanced_accuracy: float | None
+    ungrounded: bool
+
+
+def replay(
+    run: Path | str,
+    cohort: Path | str | None = None,
+    sandbox: SandboxSettings | None = None,
+    progress: Progress = silent,
+) -> Replay:
+    """All is measured and fitted afresh, and the run is left as it is. It counts as an opening of the test data."""
+    run = Path(run)
+    if (checked := audit(run)).status == "failed":
+        raise InputError(f"{run} fails its audit ({checked.faults[0].name}: {checked.faults[0].detail}).")
+    log = RunLog(run)
+    if (job := log.identity.get("job")) in ("evolve", "stack", "refine"):
+        raise InputError(f"`replay` covers runs of signs. To reproduce {run}, {job} with the same seed in a new --out.")
+    if not (frozen := {entry.key: entry.data["fingerprint"] for entry in log.of_kind("frozen")}):
+        raise InputError(f"{run} made no model, so there is nothing to reproduce.")
+    recipe = {name: log.identity[name] for name in ("task", "recipe", "seed", "without")}
+    study = Study(cohort=_cohort_settings(log, cohort), **recipe)
+    data = load_cohort(study.cohort, progress)
+    if data.fingerprint() != log.identity["cohort"]:
+        raise InputError(f"{study.cohort.path} is not the run's cohort: its images, labels or sites differ.")
+    plan, models = plan_folds(data, study.seed), {}
+    with (
+        Sandbox(sandbox, frozen_toolkit(run)) as opened,
+        tempfile.TemporaryDirectory() as scratch,
+        working_in_threads(),
+    ):
+        measured, ledger = MeasuredCohort(data, opened), Ledger(Path(scratch))
+        for name, rows in development_rows(data, plan).items():
+            if name in frozen:
+                progress(f"{name}: measuring and fitting again")
+                candidates = working_candidates(run, log.entries, name)
+                if model := build_model(study, Development(measured, rows, study.method, study.seed), candidates):
+                    models[name] = model
+                    ledger.append("frozen", {}, key=name)
+        parts = held_out_parts(ledger, measured, plan, models)
+    scores = score(list(parts.values()), data.positive) if parts else None
+    same = {name: name in models and models[name].fingerprint == fingerprint for name, fingerprint in frozen.items()}
+    return Replay(
+        reproduced=all(same.values()) and scores == log.scores,
+        models=same,
+        scores_match=scores == log.scores,
+        balanced_accuracy=scores.overall["balanced_accuracy"].value if scores else None,
+        recorded_balanced_accuracy=log.scores.overall["balanced_accuracy"].value if log.scores else None,
+        ungrounded=log.identity["ungrounded"],
+    )
+
+
+def _cohort_settings(log: RunLog, given: Path | str | None) -> CohortSettings:
+    if given is None:
+        if not (study := log.folder / PRIVATE / "study.json").is_file():
+            raise InputError(f"{log.folder} has no private/ folder to say where its cohort is. Name the cohort too.")
+        return CohortSettings.model_validate(json.loads(study.read_bytes())["cohort"])
+    if Path(given).suffix.lower() == ".toml":
+        return load_study(given).cohort
+    return CohortSettings(path=Path(given), **log.circumstances["columns"])

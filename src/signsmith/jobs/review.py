@@ -1,0 +1,57 @@
+"""Reviewers' decisions on signs, and the evidence as files for other tools."""
+
+from pathlib import Path
+
+from signsmith.auditing.audit import audit
+from signsmith.boundary.ledger import Ledger
+from signsmith.boundary.signature import own_public_key, sign_head
+from signsmith.errors import InputError
+from signsmith.evidence.export import to_bibtex, to_csv, to_ris
+from signsmith.evidence.verdict import Verdict
+from signsmith.models.loading import load_signs
+from signsmith.runs import registry
+from signsmith.runs.folder import locked, model_path, require_run, run_id
+from signsmith.storage import write_atomically
+
+MAX_REASON_CHARACTERS = 2000
+UNGROUNDED = Verdict(status="could_not_check", reason="Ungrounded run: the sign has no source.", checks={})
+
+
+def review(run: Path | str, sign: str, *, accept: bool, reason: str, reviewer: str) -> dict[str, str]:
+    """Record a decision in the run's ledger. A rejected sign stays out of later runs on this task or these classes."""
+    run = require_run(Path(run)).parent
+    if not reason.strip() or len(reason) + len(reviewer) > MAX_REASON_CHARACTERS:
+        raise InputError(f"Give a reason for the decision, of at most {MAX_REASON_CHARACTERS:,} characters.")
+    with locked(run):
+        # Signing a run that fails its audit would hide the fault.
+        if (checked := audit(run)).status != "passed" or checked.public_key != own_public_key():
+            cause = f"it fails its audit ({checked.faults[0].name})" if checked.faults else "another machine signed it"
+            raise InputError(f"No review can be added to {run}: {cause}. Reviews are recorded where the run was made.")
+        model = load_signs(model_path(run))
+        signs = {each.name.casefold().replace("_", " "): each for each in model.signs}
+        if (found := signs.get(sign.strip().casefold().replace("_", " "))) is None:
+            raise InputError(f"The model has no sign called {sign!r}. The report lists its signs.")
+        decision = {
+            "sign": found.name,
+            "decision": "accept" if accept else "reject",
+            "reason": reason,
+            "reviewer": reviewer,
+        }
+        ledger = Ledger(run)
+        registry.record_review(model.manifest.task, model.manifest.classes, found, accept)
+        ledger.append("review", decision | {"digest": found.digest})
+        return decision | {"anchor": str(sign_head(ledger, run_id(ledger)))}
+
+
+def export_evidence(run: Path | str, folder: Path) -> list[Path]:
+    """The delivered model's evidence as CSV, BibTeX and RIS."""
+    evidence = [
+        (each.sign.claim, each.verdict or UNGROUNDED) for each in load_signs(model_path(Path(run))).manifest.signs
+    ]
+    files = {
+        folder / f"evidence.{suffix}": write(evidence)
+        for suffix, write in (("csv", to_csv), ("bib", to_bibtex), ("ris", to_ris))
+    }
+    for path, text in files.items():
+        write_atomically(path, text)
+    return list(files)

@@ -1,0 +1,1 @@
+"""Scores, resampling and statistical tests, as plain functions over arrays."""

@@ -1,0 +1,47 @@
+"""Reads a model of any kind. None of its code runs here, and torch is not needed until it predicts."""
+
+import importlib
+from contextlib import suppress
+from pathlib import Path
+
+from signsmith.errors import InputError
+from signsmith.models.container import read_model_file
+from signsmith.models.interface import FORMAT_VERSION, FrozenModel, Header
+from signsmith.models.signs import SignModel
+from signsmith.storage import parse_record
+
+MODULES = {"signs": "signs", "vit": "vit", "stack": "stack"}  # each has `Manifest` and `restore`
+
+
+class _AnyManifest(Header, extra="ignore"):
+    kind: str = "signs"
+
+
+def load_model(path: Path | str) -> FrozenModel:
+    """From a model file or a run's folder."""
+    path = Path(path)
+    stored, what = read_model_file(path / "model.signsmith" if path.is_dir() else path), f"The model {path}"
+    kind = parse_record(stored.manifest, _AnyManifest, FORMAT_VERSION, what).kind
+    if kind not in MODULES:
+        raise InputError(f"{what} is of the kind {kind[:40]!r}, which this release does not know. Upgrade signsmith.")
+    module = importlib.import_module(f"signsmith.models.{MODULES[kind]}")
+    manifest = parse_record(stored.manifest, module.Manifest, FORMAT_VERSION, what)
+    try:
+        return module.restore(manifest, stored.arrays, stored.toolkit)
+    except (KeyError, ValueError) as error:
+        raise InputError(f"{what} is damaged: {error}.") from None
+
+
+def frozen_toolkit(run: Path) -> dict[str, str] | None:
+    """That of a run's frozen models, if any. The run goes on with it, whatever has been installed since."""
+    for path in (*run.glob("models/*.signsmith"), *run.glob("model.signsmith")):
+        with suppress(InputError):  # whoever needs the model says what is wrong with it
+            return read_model_file(path).toolkit or None
+    return None
+
+
+def load_signs(path: Path | str) -> SignModel:
+    """A model of signs, or the one inside a stack."""
+    if (signs := load_model(path).sign_model) is None:
+        raise InputError(f"The model {path} has no signs.")
+    return signs

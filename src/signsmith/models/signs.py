@@ -1,0 +1,127 @@
+"""A frozen model of signs: their code and evidence, the toolkit that they were written for, and the learner."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Self, TypeVar
+
+import numpy as np
+from pydantic import Field
+
+from signsmith.classifiers.learner import Learner
+from signsmith.cohort.cohort import Cohort
+from signsmith.errors import InputError
+from signsmith.evidence.verdict import Verdict
+from signsmith.models.container import ModelFile
+from signsmith.models.diagnostics import SignDiagnostics
+from signsmith.models.interface import Header, Load, Outputs, hash_order
+from signsmith.programs.checks import InvalidProgram, checked_tree
+from signsmith.programs.contract import Sign
+from signsmith.sandbox.pool import Sandbox
+from signsmith.sandbox.worker import ProgramFault
+from signsmith.storage import Record, canonical_json, sha256
+
+MAX_MODEL_SIGNS = 2000
+Item = TypeVar("Item")
+
+
+class RetainedSign(Record):
+    sign: Sign
+    program: str  # the candidate that it first came from
+    verdict: Verdict | None  # None only in an ungrounded model
+    importance: float
+    findings: SignDiagnostics
+    quartiles: tuple[tuple[float, float, float] | None, ...]  # by class; None where a class is too small to show
+
+
+class Manifest(Header):
+    kind: Literal["signs"] = "signs"
+    classes: tuple[str, ...] = Field(min_length=2)
+    validation_balanced_accuracy: float  # chosen on, so optimistic: the run's held-out score is the estimate
+    versions: dict[str, str]
+    signs: tuple[RetainedSign, ...] = Field(min_length=1, max_length=MAX_MODEL_SIGNS)
+
+
+@dataclass(frozen=True)
+class SignModel:
+    manifest: Manifest
+    learner: Learner
+    toolkit: dict[str, str]
+
+    @property
+    def signs(self) -> list[Sign]:
+        return [each.sign for each in self.manifest.signs]
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for models that predict alike, whenever their evidence was retrieved."""
+        arrays = {name: sha256(array.tobytes()) for name, array in self.learner.arrays().items()}
+        return sha256(canonical_json([[sign.digest for sign in self.signs], arrays, self.toolkit]))
+
+    @property
+    def thresholds(self) -> np.ndarray:
+        return self.learner.thresholds
+
+    @property
+    def concepts(self) -> dict[str, float]:
+        return {}
+
+    @property
+    def sign_model(self) -> Self:
+        return self
+
+    def examine(self, sandbox: Sandbox | None, items: Sequence[Any], load: Load) -> Outputs:
+        learner, values = self.learner, self.measure(sandbox, items, load)
+        probabilities = learner.probabilities(values)
+        return Outputs(
+            probabilities=probabilities,
+            calls=learner.calls(probabilities),
+            unsure=learner.unsure(probabilities),
+            unfamiliar=learner.novelty(values) > learner.novelty_limit,
+            unreadable=np.isnan(values).all(1),
+            signs=values,
+        )
+
+    def measure(self, sandbox: Sandbox | None, items: Sequence[Item], load: Callable[[Item], np.ndarray]) -> np.ndarray:
+        """Sign values, NaN where there is none. An image on which the program gives out costs only its own row."""
+        if sandbox is None or sandbox.toolkit != self.toolkit:
+            raise ValueError("A model must be measured in a sandbox that was opened with its own toolkit.")
+        try:
+            return sandbox.measure(self.signs, items, load).values
+        except ProgramFault as fault:
+            if fault.kind == "load_error":
+                raise InputError(
+                    "The model's code does not load in the sandbox; `signsmith doctor` shows its libraries."
+                ) from None
+            if len(items) == 1:
+                return np.full((1, len(self.signs)), np.nan, np.float32)
+            half = len(items) // 2
+            return np.vstack([self.measure(sandbox, part, load) for part in (items[:half], items[half:])])
+
+    def measure_rows(self, sandbox: Sandbox, cohort: Cohort, rows: np.ndarray) -> np.ndarray:
+        order = hash_order(cohort, rows)
+        return self.measure(sandbox, list(rows[order]), cohort.pixels.__getitem__)[np.argsort(order)]
+
+    def save(self, path: Path) -> None:
+        ModelFile(self.manifest.model_dump_json(indent=1).encode(), self.learner.arrays(), self.toolkit).write(path)
+
+
+@functools.lru_cache(maxsize=MAX_MODEL_SIGNS)
+def _check(code: str) -> None:
+    """A run's models share most of their signs."""
+    checked_tree(code)
+
+
+def restore(manifest: Manifest, arrays: dict[str, np.ndarray], toolkit: dict[str, str]) -> SignModel:
+    """Raises ValueError or KeyError unless the parts make a whole model. None of its code runs here."""
+    try:
+        for each in manifest.signs:
+            _check(each.sign.code)
+    except InvalidProgram as error:
+        raise ValueError(str(error)) from None
+    if not manifest.ungrounded and not all(
+        each.verdict and each.verdict.status == "verified" for each in manifest.signs
+    ):
+        raise ValueError("it claims to be grounded, but a sign has no verified evidence")
+    return SignModel(manifest, Learner.from_arrays(arrays, len(manifest.signs), len(manifest.classes)), toolkit)

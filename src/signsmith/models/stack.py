@@ -1,0 +1,208 @@
+"""A frozen StackNet: its networks, its first-level classifiers, its signs if any, and its meta-classifier."""
+
+import functools
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from signsmith.classifiers import decision_rule
+from signsmith.classifiers.linear import softmax
+from signsmith.classifiers.ood import OodDetector
+from signsmith.classifiers.stacknet.blending import blended
+from signsmith.classifiers.stacknet.encoding import Backbone, Layout
+from signsmith.classifiers.stacknet.grid import Choice
+from signsmith.classifiers.stacknet.heads import head_logits
+from signsmith.classifiers.stacknet.meta_features import STATISTICS, cnn_shapes, meta_features
+from signsmith.errors import InputError
+from signsmith.models import signs as sign_models
+from signsmith.models.arrays import Shapes, digest, require_shapes, vit_shapes
+from signsmith.models.container import ModelFile
+from signsmith.models.interface import Header, Load, Outputs
+from signsmith.models.vit import MAX_TARGETS
+from signsmith.networks.pictures import prepare
+from signsmith.networks.resnet_weights import resnet_shapes
+from signsmith.networks.trunks import require_torch
+from signsmith.networks.weights import Weights, prefixed, under
+from signsmith.sandbox.pool import Sandbox
+from signsmith.storage import Record, canonical_json, sha256
+
+if TYPE_CHECKING:
+    from signsmith.classifiers.stacknet.passes import Encoder
+    from signsmith.networks.vit import ViT
+
+# `single` is the multi-class ViT that a stack is compared with.
+Input = Literal["vit", "resnet", "concepts", "signs", "single"]
+READS: dict[Input, str] = {"vit": "patches", "resnet": "resnet", "concepts": "concepts", "single": "pooled"}
+STACK = "stack"
+IMAGES_AT_ONCE = 64
+
+
+class MetaClassifier(Record):
+    """A meta-classifier. The paper's CNN reads the ResNet's features themselves; a blend reads logits alone."""
+
+    kind: Literal["blend", "cnn"]
+    inputs: tuple[Input, ...] = Field(min_length=1, max_length=4)
+
+
+class Manifest(Header):
+    kind: Literal["stack"] = "stack"
+    classes: tuple[str, ...] = Field(min_length=2, max_length=MAX_TARGETS)
+    versions: dict[str, str]
+    layout: Layout
+    backbone: str  # its digest
+    base: str | None  # the fingerprint of the evolved model that the ViT came from
+    heads: dict[Input, float]  # the inputs with linear heads on the backbone, and their penalties
+    networks: dict[Input, tuple[Choice, ...]]  # the inputs that are whole ViTs, and how each was trained
+    signs: sign_models.Manifest | None
+    judges: dict[str, MetaClassifier] = Field(
+        max_length=16
+    )  # STACK, and in a held-out fold those that it is compared with
+
+    @model_validator(mode="after")
+    def _has_every_input(self) -> Self:
+        present = {*self.heads, *self.networks, *["signs"] * bool(self.signs)}
+        for meta in self.judges.values():
+            if not set(meta.inputs) <= ({"vit", "resnet"} & {"resnet", *present} if meta.kind == "cnn" else present):
+                raise ValueError("a meta-classifier reads an input that the model lacks")
+        counts = {"vit": len(self.classes), "single": 1}
+        if STACK not in self.judges or any(len(each) != counts.get(name) for name, each in self.networks.items()):
+            raise ValueError("a classifier is missing")
+        if self.signs and (self.signs.classes != self.classes or self.signs.ungrounded > self.ungrounded):
+            raise ValueError("its signs are for other classes, or are ungrounded while it is not")
+        return self
+
+
+@dataclass(frozen=True)
+class StackModel:
+    manifest: Manifest
+    arrays: Weights  # thresholds, familiarity.*, heads.INPUT, networks.INPUT.N.* and judges.NAME.*
+    backbone: Backbone | None  # None in a held-out fold's file, which is a record of what was tested
+    sign_model: sign_models.SignModel | None
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        signs = self.sign_model.fingerprint if self.sign_model else None
+        return sha256(canonical_json([self.manifest.backbone, digest(self.arrays), signs]))
+
+    @property
+    def thresholds(self) -> np.ndarray:
+        return self.arrays["thresholds"]
+
+    @property
+    def concepts(self) -> dict[str, float]:
+        return self.manifest.layout.concepts
+
+    def examine(self, sandbox: Sandbox | None, items: Sequence[Any], load: Load) -> Outputs:
+        signs, layout = self.sign_model, self.manifest.layout
+        with ThreadPoolExecutor(1) as meanwhile:  # from a cold start, importing torch outlasts measuring an image
+            loading = meanwhile.submit(lambda: self._encoder)
+            values = signs.measure(sandbox, items, load) if signs else np.zeros((len(items), 0))
+        encoder, batches = loading.result(), []
+        for start in range(0, len(items), IMAGES_AT_ONCE):
+            batch = slice(start, start + IMAGES_AT_ONCE)
+            pixels = prepare(map(load, items[batch]), layout.genome.image_size)
+            encoded = layout.parts(encoder(pixels))
+            logits = self.logits(encoded, values[batch]) | self.network_logits(pixels)
+            unfamiliar = OodDetector.from_arrays(self.arrays).unfamiliar(encoded["pooled"])
+            batches.append(
+                (self.probabilities(logits, encoded), unfamiliar, decision_rule.sigmoid(encoded["concepts"]))
+            )
+        probabilities, unfamiliar, concepts = map(np.concatenate, zip(*batches, strict=True))
+        return Outputs(
+            probabilities=probabilities,
+            calls=decision_rule.calls(probabilities, self.thresholds),
+            unsure=decision_rule.unsure(probabilities, self.thresholds),
+            unfamiliar=unfamiliar,
+            unreadable=np.zeros(len(items), bool),
+            concepts=concepts,
+            signs=values,
+        )
+
+    def logits(self, encoded: Weights, sign_values: np.ndarray) -> dict[Input, np.ndarray]:
+        """Of the first-level classifiers that need no network of their own."""
+        found = {name: head_logits(self.arrays[f"heads.{name}"], encoded[READS[name]]) for name in self.manifest.heads}
+        return found | ({"signs": self.sign_model.learner.logits(sign_values)} if self.sign_model else {})
+
+    def network_logits(self, pixels: np.ndarray) -> dict[Input, np.ndarray]:
+        """Of the whole ViTs of the paper's recipe."""
+        return {
+            name: np.hstack([network.features_and_logits(pixels)[1] for network in networks])
+            for name, networks in self._networks.items()
+        }
+
+    def probabilities(self, logits: dict[Input, np.ndarray], encoded: Weights, name: str = STACK) -> np.ndarray:
+        """For a population with the development data's mix of classes."""
+        meta, weights = self.manifest.judges[name], under(f"judges.{name}", self.arrays)
+        if meta.kind == "blend":
+            even = blended(weights["blend"], [logits[each] for each in meta.inputs])
+        else:
+            from signsmith.classifiers.stacknet.cnn import cnn_logits
+
+            even = cnn_logits(weights, cnn_inputs(meta, logits, encoded))
+        return softmax(even.astype(float) + np.log(self.thresholds))
+
+    def save(self, path: Path) -> None:
+        signs = self.sign_model
+        arrays = self.arrays | prefixed("backbone", self.backbone.weights if self.backbone else {})
+        arrays |= prefixed("signs", signs.learner.arrays() if signs else {})
+        ModelFile(self.manifest.model_dump_json(indent=1).encode(), arrays, signs.toolkit if signs else {}).write(path)
+
+    @functools.cached_property
+    def _encoder(self) -> "Encoder":
+        if self.backbone is None:
+            raise InputError("This file is the record of a held-out fold. Predict with its run's model.signsmith.")
+        require_torch()
+        from signsmith.classifiers.stacknet.passes import Encoder
+
+        return Encoder(self.manifest.layout.genome, self.manifest.layout.taps, self.backbone.weights)
+
+    @functools.cached_property
+    def _networks(self) -> dict[Input, list["ViT"]]:
+        from signsmith.networks.vit import ViT
+
+        genome = self.manifest.layout.genome
+        return {
+            name: [ViT(genome, under(f"networks.{name}.{index}", self.arrays)) for index in range(len(choices))]
+            for name, choices in self.manifest.networks.items()
+        }
+
+
+def cnn_inputs(meta: MetaClassifier, logits: dict[Input, np.ndarray], encoded: Weights) -> np.ndarray:
+    probabilities = decision_rule.sigmoid(logits["vit"]) if "vit" in meta.inputs else None
+    return meta_features(probabilities, encoded["resnet"] if "resnet" in meta.inputs else None)
+
+
+def restore(manifest: Manifest, arrays: Weights, toolkit: dict[str, str]) -> StackModel:
+    """Raises ValueError or KeyError unless the arrays are just those that the manifest describes."""
+    layout, backbone, signs = manifest.layout, None, None
+    own = {name: array for name, array in arrays.items() if not name.startswith(("backbone.", "signs."))}
+    if sum(map(len, manifest.networks.values())) * layout.genome.depth > len(own):
+        raise ValueError("it lacks the weights of its networks")
+    require_shapes(own, _shapes(manifest))
+    if weights := under("backbone", arrays):
+        shapes = prefixed("vit", vit_shapes(layout.genome, len(layout.concepts)))
+        require_shapes(weights, shapes | prefixed("resnet", resnet_shapes(layout.resnet_width)))
+        if (backbone := Backbone(layout, weights)).digest != manifest.backbone:
+            raise ValueError("its networks are not those that it was fitted on")
+    if manifest.signs:
+        signs = sign_models.restore(manifest.signs, under("signs", arrays), toolkit)
+    return StackModel(manifest, own, backbone, signs)
+
+
+def _shapes(manifest: Manifest) -> Shapes:
+    layout, classes = manifest.layout, len(manifest.classes)
+    shapes: Shapes = {"thresholds": (classes,), **OodDetector.shapes(layout.sizes["pooled"])}
+    shapes |= {f"heads.{name}": (layout.sizes[READS[name]] + 1, classes) for name in manifest.heads}
+    for name, choices in manifest.networks.items():
+        for index in range(len(choices)):
+            shapes |= prefixed(f"networks.{name}.{index}", vit_shapes(layout.genome, classes // len(choices)))
+    for title, meta in manifest.judges.items():
+        features = ("vit" in meta.inputs) * (classes + STATISTICS) + ("resnet" in meta.inputs) * layout.sizes["resnet"]
+        own = cnn_shapes(features, classes) if meta.kind == "cnn" else {"blend": (len(meta.inputs) + classes,)}
+        shapes |= prefixed(f"judges.{title}", own)
+    return shapes

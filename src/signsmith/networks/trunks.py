@@ -1,0 +1,104 @@
+"""Pretrained weights, fetched by name on the host and renamed to the layout of `weights`."""
+
+import importlib.util
+from pathlib import Path
+
+import numpy as np
+
+from signsmith.errors import InputError, RunFailure
+from signsmith.hub import NotFetched, hub_file
+from signsmith.networks.weights import Weights
+from signsmith.programs.genome import TRUNKS, TrunkName
+
+WEIGHTS_FILE = "model.safetensors"
+_COLOURS = {"dinov2-small": ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)), "vit-base": ((0.5,) * 3, (0.5,) * 3)}
+# Our name for each part of a layer, with DINOv2's and ViT's.
+_PARTS = {
+    "norm1": ("norm1", "layernorm_before"),
+    "query": ("attention.attention.query",) * 2,
+    "key": ("attention.attention.key",) * 2,
+    "value": ("attention.attention.value",) * 2,
+    "merge": ("attention.output.dense",) * 2,
+    "norm2": ("norm2", "layernorm_after"),
+    "expand": ("mlp.fc1", "intermediate.dense"),
+    "reduce": ("mlp.fc2", "output.dense"),
+}
+
+
+def require_torch() -> None:
+    """Call this first in whatever needs the extra. It does not import torch, which takes seconds."""
+    if not all(importlib.util.find_spec(name) for name in ("torch", "safetensors", "huggingface_hub")):
+        raise InputError('This needs PyTorch. In the folder that signsmith came in, run: pip install ".[torch]"')
+
+
+def fetch_weights(repository: str, folder: Path | None = None, offline: bool = False) -> Weights:
+    """Any Hugging Face model's safetensors, under their own names.
+
+    They are read from `folder`/<the model's name>/model.safetensors if a folder is given; else from the hub's cache;
+    else, unless `offline`, they are downloaded.
+    """
+    require_torch()
+    from safetensors import SafetensorError
+    from safetensors.numpy import load_file
+
+    path = folder / repository.rpartition("/")[2] / WEIGHTS_FILE if folder else _from_hub(repository, offline)
+    try:
+        return load_file(path)
+    except (OSError, SafetensorError) as error:
+        raise InputError(f"Cannot read {path} ({error}). Put the {WEIGHTS_FILE} of {repository} there.") from None
+
+
+def _from_hub(repository: str, offline: bool) -> Path:
+    try:
+        return hub_file(repository, WEIGHTS_FILE, offline)
+    except NotFetched as cause:
+        advice = f"Or copy its {WEIGHTS_FILE} to DIR/{repository.rpartition('/')[2]}/ and pass --weights DIR."
+        if offline:
+            raise InputError(
+                f"{repository} has not been downloaded yet. Run once without --offline. {advice}"
+            ) from None
+        raise RunFailure(f"Cannot download {repository} ({cause}). Try again. {advice}") from None
+
+
+def load_trunk(name: TrunkName, image_size: int = 224, folder: Path | None = None, offline: bool = False) -> Weights:
+    """A trunk's weights for images of this size, ready for `weights.inherit`."""
+    trunk = TRUNKS[name]
+    stored = fetch_weights(trunk.repository, folder, offline)
+    try:
+        weights = _renamed({key.removeprefix("vit."): value for key, value in stored.items()}, name)
+        weights["embedding.positions"] = _resampled(weights["embedding.positions"], image_size // trunk.patch)
+    except (KeyError, ValueError):
+        raise InputError(f"The weights given for {name} are not those of {trunk.repository}.") from None
+    return {key: np.ascontiguousarray(value, np.float32) for key, value in weights.items()}
+
+
+def _renamed(stored: Weights, name: TrunkName) -> Weights:
+    trunk, (centre, spread) = TRUNKS[name], _COLOURS[name]
+    patches = stored["embeddings.patch_embeddings.projection.weight"]
+    weights = {
+        "embedding.centre": np.array(centre),
+        "embedding.spread": np.array(spread),
+        "embedding.weight": patches.transpose(0, 2, 3, 1).reshape(trunk.width, 3 * trunk.patch**2),
+        "embedding.bias": stored["embeddings.patch_embeddings.projection.bias"],
+        "embedding.cls": stored["embeddings.cls_token"][0],
+        "embedding.positions": stored["embeddings.position_embeddings"][0],
+        "norm.weight": stored["layernorm.weight"],
+        "norm.bias": stored["layernorm.bias"],
+    }
+    for index in range(trunk.depth):
+        ours, theirs = f"layers.{index}", f"encoder.layer.{index}"
+        for part, names in _PARTS.items():
+            for kind in ("weight", "bias"):
+                weights[f"{ours}.{part}.{kind}"] = stored[f"{theirs}.{names[name == 'vit-base']}.{kind}"]
+        for part, scale in (("merge", "layer_scale1"), ("reduce", "layer_scale2")):
+            weights[f"{ours}.{part}.scale"] = stored.get(f"{theirs}.{scale}.lambda1", np.ones(trunk.width))
+    return weights
+
+
+def _resampled(positions: np.ndarray, side: int) -> np.ndarray:
+    import cv2
+
+    before = round((len(positions) - 1) ** 0.5)
+    planes = positions[1:].T.reshape(-1, before, before).astype(np.float32)
+    resized = [cv2.resize(plane, (side, side), interpolation=cv2.INTER_CUBIC).ravel() for plane in planes]
+    return np.vstack([positions[:1], np.transpose(resized)])

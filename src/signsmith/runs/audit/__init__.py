@@ -1,1 +1,0 @@
-"""Checking a finished run: its record, its reproduction and its review."""

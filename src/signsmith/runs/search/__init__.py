@@ -1,1 +1,0 @@
-"""The search for signs: measuring, validating, feeding back and freezing."""

@@ -1,1 +1,0 @@
-"""StackNet as a job: fitting stacks, testing them once, and the report."""

@@ -1,0 +1,155 @@
+"""Runs the genome searches side by side and freezes a model from each. They share no genome or feedback."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from functools import partial
+from importlib import metadata
+from random import Random
+
+import numpy as np
+
+from signsmith.agents.genomes.proposals import GenomeBrief
+from signsmith.boundary.genome_feedback import GenomeFeedback
+from signsmith.boundary.ledger import Ledger
+from signsmith.classifiers.evolution.evaluator import Evaluator
+from signsmith.classifiers.evolution.material import Material
+from signsmith.classifiers.evolution.strategies import Evolution
+from signsmith.classifiers.evolution.trials import Candidate, Trial
+from signsmith.classifiers.ood import OodDetector
+from signsmith.cohort.concepts import Targets
+from signsmith.errors import BudgetSpent
+from signsmith.evidence.support.design import DesignChecker
+from signsmith.models.vit import Manifest, ViTModel
+from signsmith.networks.weights import compact, inherit
+from signsmith.programs.genome import Genome
+from signsmith.progress import Progress
+from signsmith.runs import registry
+from signsmith.runs.folder import FINAL, PRIVATE, model_path
+from signsmith.search.parallel import ParallelSearches
+from signsmith.search.signs import open_library
+from signsmith.study.settings import Study
+
+STRATEGY_NAMES = {"halving": "evolution with halving", "ga": "the paper's genetic algorithm", "random": "random search"}
+
+
+def author_label(study: Study) -> str:
+    search = STRATEGY_NAMES[study.evolve.design(study.recipe).strategy]
+    return f"{study.author_label}, and {search}" if study.uses_language_model else f"{search} (no language model)"
+
+
+def brief_for(study: Study, targets: Targets, search: str) -> GenomeBrief:
+    return GenomeBrief(
+        search=search,
+        task=study.task,
+        targets=targets.names,
+        multi_label=targets.multi_label,
+        rounds=study.budget.rounds,
+        genomes=study.budget.programs,
+        grounded=not study.ungrounded,
+        may_stack=study.evolve.stack is not None,
+        **{name: getattr(study.evolve.design(study.recipe), name) for name in ("space", "folds", "epochs")},
+    )
+
+
+class GenomeSearches(ParallelSearches):
+    """The author is checked at once; nothing is sent."""
+
+    def __init__(
+        self,
+        study: Study,
+        digests: Sequence[str],
+        targets: Targets,
+        ledger: Ledger,
+        rows: Mapping[str, np.ndarray],
+        progress: Progress,
+        stop: threading.Event | None,
+    ) -> None:
+        super().__init__(study, ledger, digests, rows, stop)
+        self._design, self._progress = study.evolve.design(study.recipe), progress
+        self.library = open_library(study, self._gateway, targets.names, DesignChecker()) if self._provider else None
+
+    def develop(self, material: Material) -> None:
+        """Until each search has a `frozen` entry."""
+
+        def search(name: str) -> None:
+            if not self._ledger.find("frozen", name):
+                self._search_and_freeze(name, material)
+
+        self._each(search, material.trainers.close, closes_on_failure=True)  # a training may have an hour to go
+
+    def _search_and_freeze(self, name: str, material: Material) -> None:
+        design, seed = self._design, self._study.seed
+        evaluator = Evaluator(material, self._rows[name], design.folds, design.epochs, seed, design.most_flops)
+        evaluator.record = partial(self._record, name, evaluator)
+        evaluator.check = partial(self._check, lambda: bool(evaluator.finished))
+        early = ""
+        try:
+            if self._consult(name, evaluator) or not evaluator.finished:
+                seeds = [Candidate(genome=each.genome, origin="author") for each in evaluator.finished]
+                Evolution(design.space, evaluator, Random(seed), design.population, design.generations).run(
+                    design.strategy, seeds
+                )
+        except BudgetSpent as reason:
+            early = str(reason)
+        if not evaluator.finished and evaluator.trials:  # a budget ran out during screening
+            evaluator.most_flops = np.inf
+            evaluator([max(evaluator.trials.values(), key=lambda trial: trial.fitness)])
+        best = evaluator.best()
+        self._ledger.append("search_ended", {"early": early}, key=name)
+        model, path = self._model(name, evaluator, best), model_path(self._ledger.folder, name)
+        model.save(path)
+        registry.count("development", model.fingerprint, (material.cohort.digests[row] for row in evaluator.rows))
+        frozen = {"fingerprint": model.fingerprint, "genome": best.id, "fitness": best.fitness}
+        self._ledger.append("frozen", frozen, key=name, files=[path])
+        self._progress(f"{name}: frozen, with a cross-validated F1 of {best.fitness:.3f}")
+
+    def _consult(self, name: str, evaluator: Evaluator) -> bool:
+        """Let the agent, if there is one, have its genomes trained. Returns whether the genetic search follows."""
+        if (caller := self._caller(name)) is None:
+            return True
+        from signsmith.agents.genomes.graph import GenomeAgent
+
+        def train(genomes: Sequence[Genome]) -> list[GenomeFeedback]:
+            evaluator([Candidate(genome=genome, origin="author") for genome in genomes])
+            return [evaluator.feedback(genome) for genome in genomes]
+
+        study, ledger = self._study, self._ledger
+        # Rounds that a checkpoint lets the agent skip must still reach this evaluator, from the cache.
+        rounds = [entry.data for entry in ledger.of_kind("proposals") if entry.data["search"] == name]
+        for proposals in rounds:
+            train([Genome.model_validate(each["genome"]) for each in proposals["proposals"] if not each["refusal"]])
+        brief, check_time = brief_for(study, evaluator.material.targets, name), partial(self._check, lambda: True)
+        agent = GenomeAgent(brief, caller, self.library, ledger, train, check_time, self._progress)
+        return bool(agent.run(ledger.folder / PRIVATE / "checkpoints" / f"{name}.sqlite")["evolve"])
+
+    def _model(self, name: str, evaluator: Evaluator, best: Trial) -> ViTModel:
+        study, material, genome = self._study, evaluator.material, best.genome
+        cohort, targets, decision = material.cohort, material.targets, evaluator.decision(genome)
+        trained = dict(material.refit(genome, best.epochs, evaluator.rows, study.seed).arrays)
+        features = trained.pop("features")  # a fold's model is only scored, which needs no warning of strange images
+        ood = OodDetector.fit(features, cohort.groups[evaluator.rows]) if name == FINAL else None
+        trained["head.weight"] = (trained["head.weight"] * decision.slopes[:, None]).astype(np.float32)
+        trained["head.bias"] = (trained["head.bias"] * decision.slopes + decision.offsets).astype(np.float32)
+        manifest = Manifest(
+            task=study.task,
+            genome=genome,
+            classes=() if targets.multi_label else targets.names,
+            concepts=targets.names if targets.multi_label else (),
+            positive=None if targets.multi_label else cohort.positive,
+            **{
+                fact: self._ledger.entries[0].data["identity"][fact]
+                for fact in ("ungrounded", "author", "uses_language_model", "recipe")
+            },
+            development_images=len(evaluator.rows),
+            development_fingerprint=cohort.fingerprint(evaluator.rows),
+            versions={"torch": metadata.version("torch")},
+        )
+        weights = compact(inherit(genome, material.trunk, len(targets.names)) | trained)
+        return ViTModel(manifest, weights, decision.cutoffs, ood)
+
+    def _record(self, name: str, evaluator: Evaluator, trial: Trial) -> None:
+        self._ledger.append("genome", {"search": name, **trial.model_dump()}, key=f"{name}-{trial.id}-{trial.epochs}")
+        if trial.status != "ok":
+            self._progress(f"{name}: genome {trial.id} failed ({trial.status})")
+        elif trial.complete and trial is evaluator.finished[0]:
+            self._progress(f"{name}, generation {trial.generation}: the best F1 so far is {trial.fitness:.3f}")
