@@ -28,7 +28,7 @@ from signsmith.networks.caching import cache_tokens
 from signsmith.networks.trunks import load_trunk
 from signsmith.programs.genome import TRUNKS, Genome
 from signsmith.runs.seal import count_opening
-from signsmith.sandbox.cluster import open_trainers
+from signsmith.search.sandboxes import open_trainers
 from signsmith.study.settings import Study
 
 

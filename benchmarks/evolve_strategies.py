@@ -22,8 +22,8 @@ from signsmith.cohort.concepts import load_targets
 from signsmith.cohort.splits import plan_folds
 from signsmith.errors import BudgetSpent
 from signsmith.networks.trunks import load_trunk
-from signsmith.sandbox.cluster import open_trainers
-from signsmith.study.settings import load_study
+from signsmith.search.sandboxes import open_trainers
+from signsmith.study.loading import load_study
 
 SMALL = {"task": "compare searches", "evolve.space.grid": [2], "evolve.generations": 4, "evolve.folds": 2}
 UNTIL_SPENT = 200  # generations

@@ -20,7 +20,7 @@ from signsmith import Predictor, audit, load_model, load_study, refine
 from signsmith.cohort.loading import load_cohort
 from signsmith.evidence.identifiers import file_id
 from signsmith.metrics.held_out import FoldPredictions, estimates, resampled_metrics
-from signsmith.models.interface import examine_rows
+from signsmith.models.inference import cohort_inputs
 from signsmith.spreadsheet import to_csv
 
 NIGHTS, FIRST_NIGHT_PATIENTS = 30, 800
@@ -84,7 +84,7 @@ def compare_aside(study, models):
     cohort, draws, right = load_cohort(study.cohort), [], []
     for path in models:
         with Predictor(path, study.sandbox) as predictor:
-            outputs = examine_rows(predictor.model, predictor.sandbox, cohort, np.arange(len(cohort)))
+            outputs = predictor.model.infer(cohort_inputs(cohort, np.arange(len(cohort)), predictor.sandbox))
         assert predictor.model.manifest.classes == cohort.classes, "a class was too small to fit"
         part = FoldPredictions("aside", cohort.labels, cohort.groups, outputs.probabilities, outputs.calls)
         draws.append(resampled_metrics([part], None, 2000)["balanced_accuracy"][0])

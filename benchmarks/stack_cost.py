@@ -12,19 +12,14 @@ import numpy as np
 import psutil
 import torch
 
-from signsmith import Predictor, load_study
-from signsmith.boundary.ledger import Ledger
+from signsmith import Predictor, load_model, load_study, stack
 from signsmith.cohort.images import find_images, read_image
-from signsmith.cohort.loading import load_cohort
 from signsmith.networks.compute import as_tensor, autocast, hardware
 from signsmith.networks.pictures import prepare
 from signsmith.networks.resnet import ResNet
 from signsmith.networks.tokens import BATCH
 from signsmith.networks.vit import ViT
 from signsmith.networks.weights import under
-from signsmith.sandbox.pool import Sandbox
-from signsmith.search.measured_cohort import MeasuredCohort
-from signsmith.search.stacks import develop_stacks
 from signsmith.spreadsheet import to_csv
 
 CLASSES, PER_CLASS, TIMED, ROUNDS = 23, 4, 20, 3
@@ -39,11 +34,7 @@ def fitted_stack(paths, folder):
     (folder / "labels.csv").write_text(to_csv([("image", "label"), *rows]), "utf-8")
     settings = {"task": "skin lesions in photographs", "evidence.ungrounded": True, "budget.rounds": 1}
     study = load_study(folder / "labels.csv", settings | {"sandbox": {"kind": "kernel", "workers": 1}})
-    cohort, ledger = load_cohort(study.cohort), Ledger(folder / "run")
-    with Sandbox(study.sandbox) as sandbox:
-        return study, develop_stacks(study, MeasuredCohort(cohort, sandbox), ledger, {"final": np.arange(len(cohort))})[
-            "final"
-        ]
+    return study, load_model(stack(study, folder / "run").model)
 
 
 def main(images):

@@ -1,6 +1,6 @@
 """`stack` and `evolve` with the published networks, and predictions from their models."""
 
-from signsmith import Predictor, load_study, stack
+from signsmith import Predictor
 from signsmith.networks.resnet_weights import load_resnet
 from signsmith.networks.trunks import load_trunk
 from signsmith.search.backbone import TRUNK
@@ -18,8 +18,6 @@ def timings(bench) -> None:
         made = bench.command(job, table, "--task", bench.task, "--ungrounded", "--offline", "--out", bench.folder())
         bench.record(job, "CLI", size, made.seconds, made.peak_mb)
         _predictions(bench, f"predict, with a model of {job}", made.answer["model"], photographs)
-    study = load_study(table, {"task": bench.task, "evidence.ungrounded": True, "network.offline": True})
-    bench.record("stack, with a warm cache", "Python", size, bench.seconds(lambda: stack(study, bench.folder())))
 
 
 def _predictions(bench, feature, model, photographs):

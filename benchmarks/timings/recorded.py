@@ -24,4 +24,4 @@ def timings(bench) -> None:
         if not timed.answer.get("reproduced", True):
             raise RuntimeError("The replay gave other models.")
         size, ratio = "melanoma, 48 programs by a language model", bench.plain.over("run", timed.seconds)
-        bench.record(f"{feature}, cold cache", "CLI", size, timed.seconds, timed.peak_mb, ratio)
+        bench.record(f"{feature}", "CLI", size, timed.seconds, timed.peak_mb, ratio)

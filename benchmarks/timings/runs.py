@@ -1,4 +1,4 @@
-"""The main job on melanoma, cold and warm, and the commands around it."""
+"""The main job on melanoma, and the commands around it."""
 
 import html
 import re
@@ -28,29 +28,26 @@ def timings(bench) -> None:
 
     for kind in bench.sandboxes:
         plain.measure()
-        colds, warms, alone = [], [], []
+        colds, alone = [], []
         for _ in range(REPEATS):  # in turns, since a virtual machine's speed drifts
             bench.forget()
             colds.append(run(kind))
-            warms.append(run(kind))
             if kind == "kernel":
                 bench.forget()
                 with bench.one_core():
                     alone.append(run(kind))
-        if len({each.answer["fingerprint"] for each in colds + warms + alone}) > 1:
-            raise RuntimeError("The cache or the number of cores changed the model.")
+        if len({each.answer["fingerprint"] for each in colds + alone}) > 1:
+            raise RuntimeError("The number of cores changed the model.")
         cold = median(colds)
-        record(f"run, cold cache, {kind} sandbox", colds)
-        record(f"run, warm cache, {kind} sandbox", warms, f"; {cold.seconds / median(warms).seconds:.1f}× cold")
-    record("run, cold cache, one core", alone, f"; two cores are {median(alone).seconds / cold.seconds:.2f}× one")
+        record(f"run, {kind} sandbox", colds)
+    record("run, one core", alone, f"; two cores are {median(alone).seconds / cold.seconds:.2f}× one")
 
     table, task, corpus = bench.melanoma[0:5:2]
     settings = {"task": task, "evidence.literature": corpus, "network.offline": True, "sandbox.kind": "kernel"}
     study = signsmith.load_study(table, settings)
     bench.forget()
-    for cache in ("cold", "warm"):
-        seconds = bench.seconds(lambda: signsmith.run(study, bench.folder()))
-        bench.record(f"run, {cache} cache", "Python", size, seconds, against=plain.over("run", seconds))
+    seconds = bench.seconds(lambda: signsmith.run(study, bench.folder()))
+    bench.record("run", "Python", size, seconds, against=plain.over("run", seconds))
     bench.forget()
     _from_the_web_app(bench, {"source": str(table), "task": task, "literature": str(corpus), "offline": "on"}, size)
     _around_a_run(bench, Path(cold.answer["model"]).parent, Path(cold.answer["anchor"]), size)
@@ -71,7 +68,7 @@ def _from_the_web_app(bench, order, size):
                 time.sleep(0.05)
 
         seconds = bench.seconds(run)
-        bench.record("run, cold cache", "HTTP", size, seconds, against=bench.plain.over("run", seconds))
+        bench.record("run", "HTTP", size, seconds, against=bench.plain.over("run", seconds))
         seconds = bench.seconds(lambda: client.get("/run/audit", params={"name": "timed"}).raise_for_status())
         bench.record("audit", "HTTP", "that run", seconds)
 

@@ -20,27 +20,23 @@ def timings(bench) -> None:
     whole = bench.shared / "cohorts/dermoscopy/lesions.csv"
     bench.forget()
     small = run(_tenth(whole, bench.folder() / "tenth.csv"))
-    bench.record("run, cold cache", "CLI", "lesions, 610 images, 7 classes", small.seconds, small.peak_mb)
+    bench.record("run", "CLI", "lesions, 610 images, 7 classes", small.seconds, small.peak_mb)
     size = "lesions, 6,094 images, 7 classes"
     bench.forget()
     large = run(whole)
     bench.record(
-        "run, cold cache",
+        "run",
         "CLI",
         size,
         large.seconds,
         large.peak_mb,
         f"{large.seconds / small.seconds:.1f}× the time of a tenth",
     )
-    warm = run(whole)
-    bench.record(
-        "run, warm cache", "CLI", size, warm.seconds, warm.peak_mb, f"{large.seconds / warm.seconds:.1f}× cold"
-    )
     bench.forget()
     with bench.one_core():
         alone = run(whole)
     bench.record(
-        "run, cold cache, one core",
+        "run, one core",
         "CLI",
         size,
         alone.seconds,
@@ -52,10 +48,9 @@ def timings(bench) -> None:
     table, size = bench.plain_on_photographs.table, f"{bench.plain_on_photographs.name}, 7 classes"
     bench.plain_on_photographs.measure()
     bench.forget()
-    cold, warm = run(table, bench.task), run(table, bench.task)
+    cold = run(table, bench.task)
     plain = bench.plain_on_photographs.over("run", cold.seconds)
-    bench.record("run, cold cache", "CLI", size, cold.seconds, cold.peak_mb, plain)
-    bench.record("run, warm cache", "CLI", size, warm.seconds, warm.peak_mb, f"{cold.seconds / warm.seconds:.1f}× cold")
+    bench.record("run", "CLI", size, cold.seconds, cold.peak_mb, plain)
 
 
 def _tenth(table, path):

@@ -12,15 +12,19 @@ from sklearn.utils.validation import check_is_fitted
 from signsmith.cohort.loading import cohort_from_arrays
 from signsmith.cohort.words import spelling_key
 from signsmith.errors import InputError, RunFailure
+from signsmith.jobs.fit import fit_signs
+from signsmith.models.inference import Outputs
 from signsmith.models.predictor import Image, Predictor
+from signsmith.models.signs import SignModel
 from signsmith.progress import silent
-from signsmith.runs.folder import FINAL, open_run
-from signsmith.runs.recording import circumstances, finish, identity
+from signsmith.runs.folder import FINAL
+from signsmith.runs.recording import identity
 from signsmith.sandbox.pool import Sandbox
+from signsmith.search.freezing import load_frozen
 from signsmith.search.measured_cohort import MeasuredCohort
-from signsmith.search.signs import Searches
 from signsmith.storage import canonical_json, sha256
-from signsmith.study.settings import Study, load_study
+from signsmith.study.loading import load_study
+from signsmith.study.settings import Study
 
 
 class _SignEstimator(BaseEstimator):
@@ -77,18 +81,13 @@ class _SignEstimator(BaseEstimator):
         with tempfile.TemporaryDirectory() as scratch, Sandbox(study.sandbox) as sandbox:
             kept = self.out or ("signsmith-fits" if sends else None)
             folder = Path(kept or scratch).absolute() / sha256(canonical_json(what))[:12]
-            with open_run(folder, what, circumstances(study, sandbox)) as ledger:
-                models = Searches(
-                    study, MeasuredCohort(cohort, sandbox), ledger, {FINAL: np.arange(len(cohort))}, silent
-                ).develop()
-                ledger.append("run_finished", {}, key="run")
-                if kept:
-                    finish(ledger)
-        if FINAL not in models:
-            raise RunFailure(
-                "No program with a usable sign was written. Set `out` to keep the programs and their errors."
-            )
-        self.model_, self.run_ = models[FINAL], folder if kept else None
+            rows = {FINAL: np.arange(len(cohort))}
+            ledger = fit_signs(study, MeasuredCohort(cohort, sandbox), rows, folder, what, silent, is_kept=bool(kept))
+            if not ledger.find("frozen", FINAL):
+                raise RunFailure(
+                    "No program with a usable sign was written. Set `out` to keep the programs and their errors."
+                )
+            self.model_, self.run_ = load_frozen(ledger, FINAL, SignModel), folder if kept else None
         return self
 
     def _study(self) -> Study:
@@ -106,23 +105,22 @@ class _SignEstimator(BaseEstimator):
         }
         return load_study(Path(), named | (self.settings or {}))
 
-    def _measure(self, X: Sequence[Image]) -> np.ndarray:
+    def _infer(self, X: Sequence[Image]) -> Outputs:
         check_is_fitted(self, "model_")
         with Predictor(self.model_, self._study().sandbox) as predictor:
-            return predictor.measure(_images(X))
+            return self.model_.infer(predictor.inputs(_images(X)))
 
 
 class SignClassifier(ClassifierMixin, _SignEstimator):
     """The whole search as a classifier. `model_.save(path)` writes a file that `signsmith predict` reads."""
 
     def predict_proba(self, X: Sequence[Image]) -> np.ndarray:
-        values = self._measure(X)
-        return self.model_.learner.probabilities(values)[:, self._columns]
+        return self._infer(X).probabilities[:, self._columns]
 
     def predict(self, X: Sequence[Image]) -> np.ndarray:
         """The class furthest above its share of the training data: the most probable one, if those are equal."""
-        probabilities = self.predict_proba(X)
-        return self.classes_[(probabilities / self.model_.learner.thresholds[self._columns]).argmax(1)]
+        calls = self._infer(X).calls
+        return self.classes_[np.argsort(self._columns)[calls]]
 
 
 class SignTransformer(TransformerMixin, _SignEstimator):
@@ -130,7 +128,7 @@ class SignTransformer(TransformerMixin, _SignEstimator):
 
     def transform(self, X: Sequence[Image]) -> np.ndarray:
         """A value that could not be measured is the sign's median in training."""
-        values = self._measure(X)
+        values = self._infer(X).signs
         return self.model_.learner.filled(values)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:

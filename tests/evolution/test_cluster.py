@@ -6,7 +6,8 @@ from support.evolving import needs_torch, tiny_study
 from support.ray_cluster import on_two_nodes
 
 from signsmith import InputError, RunFailure, Study, evolve, run
-from signsmith.sandbox.cluster import ClusterSandbox, _Cluster, open_sandbox
+from signsmith.sandbox.cluster import Cluster, ClusterSandbox
+from signsmith.search.sandboxes import open_sandbox
 
 
 def signs_then_genomes(cluster, second_node, study, table, out):
@@ -15,10 +16,10 @@ def signs_then_genomes(cluster, second_node, study, table, out):
 
     def lose_a_node(line):
         if "the best F1 so far" in line and not sizes:
-            sizes.append(_Cluster._current.size)
+            sizes.append(Cluster._current.size)
             cluster.remove_node(second_node, allow_graceful=False)
         if "frozen" in line:
-            sizes.append(len(_Cluster._current._slots))
+            sizes.append(len(Cluster._current._slots))
 
     with open_sandbox(study) as holding:  # so that both jobs meet the same two workers
         signs = run(study, Path(out, "signs"))

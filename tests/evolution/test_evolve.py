@@ -17,6 +17,7 @@ from signsmith.cohort.concepts import load_targets
 from signsmith.cohort.images import read_image
 from signsmith.cohort.splits import plan_folds
 from signsmith.errors import BudgetSpent
+from signsmith.models.inference import image_inputs
 from signsmith.programs.genome import Layer
 from signsmith.reports.evolution import EvolutionLog
 
@@ -39,7 +40,7 @@ def held_out(result):
 
 def assert_the_file_predicts_as_scored(result, images):
     model, rows = load_model(result.ledger.parent / "models/fold-1.signsmith"), held_out(result)
-    outputs = model.examine(None, [images / row["image"] for row in rows], read_image)
+    outputs = model.infer(image_inputs([images / row["image"] for row in rows], read_image, None))
     scored = [[float(row[f"probability_{name}"]) for name in model.manifest.targets] for row in rows]
     assert (outputs.concepts if model.concepts else outputs.probabilities) == pytest.approx(np.array(scored), abs=0.05)
 

@@ -1,24 +1,24 @@
-"""A later run takes from earlier ones only what it would have computed itself."""
+"""A run's cache gives only what the run would have computed itself, and no other run reads it."""
 
+import os
 import shutil
+import sys
 
 import numpy as np
 import pytest
-from PIL import Image
 from support.programs import AREA, ESCAPE, SPREAD, sign, signs_of
 
 import signsmith
 from signsmith.classifiers.recipe import Recipe
-from signsmith.cohort.decoding import known_files
-from signsmith.cohort.loading import cohort_from_arrays, load_cohort
-from signsmith.errors import EvidenceLacking, RunFailure
+from signsmith.cohort.loading import cohort_from_arrays
+from signsmith.errors import EvidenceLacking
 from signsmith.programs.phantoms import Spot, draw
 from signsmith.sandbox.pool import Sandbox
 from signsmith.sandbox.settings import SandboxSettings
 from signsmith.sandbox.worker import ProgramFault, Worker
 from signsmith.search.development import Development
 from signsmith.search.measured_cohort import MeasuredCohort
-from signsmith.search.signs import Searches
+from signsmith.storage import home_folder
 
 SIGNS = signs_of(AREA, SPREAD)
 
@@ -48,35 +48,30 @@ def values(cohort, sandbox, cache=None):
     return MeasuredCohort(cohort, sandbox, cache).measurements.read(SIGNS, np.arange(len(cohort))).values
 
 
-def test_a_rerun_measures_and_fits_nothing_and_gives_the_same(finished_run, small_study, tmp_path, asked, monkeypatch):
-    monkeypatch.setattr("signsmith.classifiers.training.fit_forest", None)
+def test_a_second_run_takes_nothing_from_the_first_and_gives_the_same(finished_run, small_study, tmp_path, asked):
+    """So deleting a run deletes its patients' values."""
+    first = finished_run.ledger.parent
     again = signsmith.run(small_study, tmp_path)
-    assert not asked
+    for each in signsmith.load_model(tmp_path).signs:
+        assert sum(each.name in names for names in asked) >= 72
     assert (again.fingerprint, again.scores) == (finished_run.fingerprint, finished_run.scores)
-    assert (tmp_path / "private/gallery.html").read_text() == (
-        finished_run.ledger.parent / "private/gallery.html"
-    ).read_text()
-    assert signsmith.audit(tmp_path).status == "passed"
+    assert (tmp_path / "private/gallery.html").read_text() == (first / "private/gallery.html").read_text()
+    assert not any(os.fsencode(first) in path.read_bytes() for path in home_folder().glob("*.sqlite"))
 
 
-def test_signs_rehearsed_ahead_of_their_evidence_change_nothing_and_meet_no_patient(
-    finished_run, small_study, tmp_path, monkeypatch, fresh_home
-):
-    met, rehearsed, measure, rehearse = set(), set(), Sandbox.measure, Sandbox.rehearse
+def test_a_run_leaves_its_hosts_switch_interval_alone(small_study, tmp_path):
+    seen = set()
+    signsmith.run(small_study, tmp_path, lambda _: seen.add(sys.getswitchinterval()))
+    assert seen == {sys.getswitchinterval()}
 
-    def noting(seen, work):
-        return lambda self, signs, *rest: seen.update(each.digest for each in signs) or work(self, signs, *rest)
 
-    monkeypatch.setattr(Sandbox, "measure", noting(met, measure))
-    monkeypatch.setattr(Sandbox, "rehearse", noting(rehearsed, rehearse))
-    signsmith.run(small_study, tmp_path / "ahead")
-    assert met < rehearsed
-
-    monkeypatch.setenv("SIGNSMITH_HOME", str(tmp_path / "another home"))
-    monkeypatch.setattr(Searches, "_rehearse_the_catalogue", lambda *_: None)
-    rehearsed.clear()
-    assert signsmith.run(small_study, tmp_path / "in turn").fingerprint == finished_run.fingerprint
-    assert met == rehearsed
+def test_only_the_signs_that_are_kept_stay_in_a_cache(sandbox, tmp_path, asked):
+    measured = MeasuredCohort(drawn(range(4)), sandbox, tmp_path / "cache")
+    measured.measurements.read(SIGNS, np.arange(4))
+    measured.measurements.keep_only({SIGNS[0].digest})
+    asked.clear()
+    values(measured.cohort, sandbox, tmp_path / "cache")
+    assert asked == [["spread"]] * 4
 
 
 def test_a_rerun_finds_no_support_in_a_source_that_has_since_been_retracted(finished_run, small_study, tmp_path):
@@ -86,48 +81,29 @@ def test_a_rerun_finds_no_support_in_a_source_that_has_since_been_retracted(fini
         signsmith.run(small_study.changed({"evidence.literature": note.parent}), tmp_path / "run")
 
 
-def test_only_new_images_are_measured_and_a_deleted_run_leaves_no_value(sandbox, tmp_path, asked, fresh_home):
+def test_only_images_that_are_new_to_a_cache_are_measured(sandbox, tmp_path, asked):
     first, second = drawn(range(10)), drawn(range(14, 3, -1))
     expected = values(second, sandbox)
-    values(first, sandbox, tmp_path / "first")
+    values(first, sandbox, tmp_path / "cache")
     asked.clear()
-    assert np.array_equal(values(second, sandbox, tmp_path / "second"), expected) and len(asked) == 5
-    (tmp_path / "first").unlink()
-    assert np.array_equal(values(second, sandbox, tmp_path / "third"), expected) and len(asked) == 5
-    for name in ("second", "third"):
-        (tmp_path / name).unlink()
-    values(second, sandbox, tmp_path / "fourth")
-    assert len(asked) == 5 + len(second)
+    assert np.array_equal(values(second, sandbox, tmp_path / "cache"), expected) and len(asked) == 5
 
 
 def test_values_measured_under_another_toolkit_are_not_taken(sandbox, tmp_path, fresh_home):
     cohort, scene = drawn(range(4)), sandbox.toolkit["scene.py"].replace("WORKING_SIDE = ", "WORKING_SIDE = -92 + ")
     usual = values(cohort, sandbox, tmp_path / "first")
     with Sandbox(sandbox.settings, sandbox.toolkit | {"scene.py": scene}) as other:
-        assert not np.array_equal(values(cohort, other, tmp_path / "second"), usual)
+        assert not np.array_equal(values(cohort, other, tmp_path / "first"), usual)
 
 
 @pytest.mark.parametrize("seed", range(6))
-@pytest.mark.parametrize("reader", ["first", "second"])
-def test_a_damaged_cache_costs_only_time(sandbox, tmp_path, fresh_home, seed, reader):
+def test_a_damaged_cache_costs_only_time(sandbox, tmp_path, seed):
     cohort, random = drawn(range(4)), np.random.default_rng(seed)
     expected = values(cohort, sandbox, tmp_path / "first")
     content = np.frombuffer((tmp_path / "first").read_bytes(), np.uint8).copy()
     content[random.choice(np.flatnonzero(content), 3**seed)] ^= 1
     (tmp_path / "first").write_bytes(content[: len(content) // 2] if seed == 5 else content)
-    assert np.array_equal(values(cohort, sandbox, tmp_path / reader), expected)
-
-
-def test_known_files_are_decoded_on_demand_and_a_changed_one_is_noticed(small_study, tmp_path, fresh_home):
-    folder = shutil.copytree(small_study.cohort.path.parent, tmp_path / "cohort")
-    settings = small_study.cohort.model_copy(update={"path": folder / "labels.csv"})
-    first, second = (load_cohort(settings, known=known_files()) for _ in range(2))
-    assert second.fingerprint() == first.fingerprint() and np.array_equal(second.pixels[3], first.pixels[3])
-    Image.fromarray(255 - first.pixels[5]).save(folder / first.names[5])
-    with pytest.raises(RunFailure, match="was changed"):
-        second.pixels[5]
-    assert load_cohort(settings, known=known_files()).digests == load_cohort(settings).digests != first.digests
-    assert b"mole-" not in (fresh_home / "images.sqlite").read_bytes()
+    assert np.array_equal(values(cohort, sandbox, tmp_path / "first"), expected)
 
 
 def test_a_rounds_programs_share_a_pass_unless_one_gives_out_or_is_disturbed(sandbox, asked):

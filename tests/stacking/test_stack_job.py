@@ -25,14 +25,18 @@ from signsmith import (
     review,
     stack,
 )
-from signsmith.boundary.ledger import Ledger, read_entries
+from signsmith.boundary.ledger import read_entries
 from signsmith.cohort.loading import load_cohort
 from signsmith.cohort.pixels import PixelStore
+from signsmith.jobs.fit import fit_signs
+from signsmith.models.signs import SignModel
+from signsmith.progress import silent
 from signsmith.runs import registry
 from signsmith.sandbox.pool import Sandbox
 from signsmith.search.backbone import load_basis
+from signsmith.search.freezing import load_frozen
 from signsmith.search.measured_cohort import MeasuredCohort
-from signsmith.search.stacks import develop_stacks
+from signsmith.search.stacks import StackSearches
 
 SMALL_PAPER = {
     "recipe": "paper",
@@ -180,7 +184,11 @@ def test_other_rows_change_nothing_in_a_stack(stack_study, tmp_path):
     rows, stacks = {"some": np.flatnonzero(is_kept), "all": np.arange(len(cohort))}, []
     with Sandbox(study.sandbox) as sandbox:
         for number, each in enumerate((cohort, altered)):
-            stacks.append(develop_stacks(study, MeasuredCohort(each, sandbox), Ledger(tmp_path / str(number)), rows))
+            measured, folder = MeasuredCohort(each, sandbox), tmp_path / str(number)
+            ledger = fit_signs(study, measured, rows, folder, {}, silent)
+            signs = {name: load_frozen(ledger, name, SignModel) for name in rows}
+            found = StackSearches(study, measured, measured.cache, folder).models(load_basis(study), rows, signs)
+            stacks.append({result.name: result.model for result in found})
     assert stacks[0]["some"].fingerprint == stacks[1]["some"].fingerprint
     assert stacks[0]["all"].fingerprint != stacks[1]["all"].fingerprint
 
@@ -208,7 +216,7 @@ def test_both_of_the_papers_stages_run_end_to_end_from_one_cohort_to_another(sta
     assert found.prediction in ("melanoma", "nevus") and list(found.concept_probabilities) == ["red", "blue", "rare"]
     model = load_model(result.model)
     assert set(result.comparisons) == {"stack", "single", "only-vit", "only-resnet"}
-    assert len(model.manifest.networks["vit"]) == 2 and model.manifest.judges["stack"].kind == "cnn"
+    assert len(model.manifest.networks["vit"]) == 2 and model.manifest.meta_classifiers["stack"].kind == "cnn"
     for index in range(2):  # whole ViTs, each trained down to its lowest layer
         name = "layers.0.query.weight"
         assert not np.array_equal(model.arrays[f"networks.vit.{index}.{name}"], model.backbone.weights[f"vit.{name}"])

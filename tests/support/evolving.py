@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from signsmith.errors import SignsmithError
-from signsmith.study.settings import load_study
+from signsmith.study.loading import load_study
 
 needs_torch = pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="the torch extra is not installed")
 

@@ -19,7 +19,7 @@ from signsmith.boundary.ledger import read_entries
 # Jobs are forked from a process that has done the importing, so that no kill is wasted on it.
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(
-    ["shap", "openai", "signsmith.cli", "signsmith.jobs.run", "signsmith.jobs.refine.night", __name__]
+    ["shap", "openai", "signsmith.cli", "signsmith.jobs.run", "signsmith.jobs.refine.job", __name__]
 )
 OUTCOMES = {"trial", "frozen", "scores", "intake", "comparison_opened", "comparison", "champion", "alert"}
 

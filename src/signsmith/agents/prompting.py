@@ -116,10 +116,9 @@ def _result(outcome: Outcome, turn: Turn, with_source: bool) -> dict[str, Any]:
         }
         for name, told, rehearsed in zip(outcome.admitted, feedback.signs, outcome.trial.rehearsed, strict=True):
             signs[name] = _sign_result(name, told, rehearsed, outcome, turn)
-    number = outcome.name.rpartition("-")[2]
     return {
         "round": outcome.round,
-        "number": number,
+        "number": outcome.number or 1 + [each for each in turn.history if each.round == outcome.round].index(outcome),
         "summary": summary,
         "signs": signs,
         "source": with_source and outcome.source,

@@ -29,6 +29,7 @@ class Caller:
         call = ModelCall(
             destination=self._provider.destination,
             model=self._provider.model,
+            search=self._search,
             step=step,
             system=system,
             prompt=prompt,

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Protocol
 
+from signsmith.agents.steps import step_name
 from signsmith.boundary.feedback import Feedback, FeedbackMode
 from signsmith.evidence.library import Passage
-from signsmith.programs.contract import Rehearsed, Sign
+from signsmith.programs.contract import Rehearsed
 from signsmith.storage import Record
 
 
@@ -37,6 +38,7 @@ class Outcome(Record):
 
     name: str
     round: int
+    number: int | None = None  # within its round, for a program of an earlier search
     source: str
     problem: str = ""  # why its text could not be used
     refused: dict[str, str] = {}  # noqa: RUF012 (signs that the gate dropped, and why)
@@ -51,7 +53,7 @@ class Turn(Record):
     history: tuple[Outcome, ...] = ()
 
     def step(self, job: str) -> str:
-        return f"{self.brief.search}-round-{self.round}-{job}"
+        return step_name(self.brief.search, self.round, job)
 
 
 class Author(Protocol):
@@ -62,13 +64,13 @@ class Author(Protocol):
 
 
 class Tools(Protocol):
-    """The images' side, as the agents see it."""
+    """The images' side, as the agents see it. A program is known by its name."""
 
-    def outputs(self, extractor: Sign) -> list[str]:
-        """The keys that a user's own `extract` returns for a generated image."""
+    def submit(self, name: str, round_number: int, source: str) -> Outcome:
+        """Put a program through the gate."""
 
-    def prepare(self, programs: Sequence[Sequence[Sign]]) -> None:
+    def prepare(self, names: Sequence[str]) -> None:
         """Say which programs are about to be evaluated, so that they can share work."""
 
-    def evaluate(self, name: str, signs: Sequence[Sign]) -> Trial:
-        """Rehearse, measure in the sandbox, and validate with the forest."""
+    def evaluate(self, name: str) -> Trial:
+        """Rehearse its admitted signs, measure them in the sandbox, and validate them with the forest."""

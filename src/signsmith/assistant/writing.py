@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from signsmith.agents.providers import open_provider
-from signsmith.agents.providers.base import Completion, whole_text
+from signsmith.agents.providers.base import Completion, open_provider, whole_text
 from signsmith.assistant.answer import Claim, Notice, Passage
 from signsmith.assistant.checking import Checker
 from signsmith.assistant.consent import Outgoing

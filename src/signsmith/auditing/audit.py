@@ -98,13 +98,12 @@ def _check_contents(found: Examination, run: Path, entries: list[Entry]) -> None
 
 
 def _check_signature(found: Examination, run: Path, entries: list[Entry], given: Path | None) -> None:
+    anchor = signature.read_signed_head(given) if given else None  # a fault here is the auditor's, not the run's
     try:
         head = signature.read_signed_head(run / signature.FILE_NAME)
-        path = given or signature.anchor_path(str(entries[0].data["run"]))
-        anchor = signature.read_signed_head(path) if given or path.exists() else None
+        if not given and (path := signature.anchor_path(str(entries[0].data["run"]))).exists():
+            anchor = signature.read_signed_head(path)
     except InputError as error:
-        if given and str(given) in str(error):
-            raise
         is_finished = any(entry.kind == "run_finished" for entry in entries)
         return found.fault("signature-missing" if is_finished else "run-unfinished", str(error))
     found.public_key = head.public_key

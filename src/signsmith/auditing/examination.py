@@ -5,14 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from signsmith.boundary.ledger import Entry
+from signsmith.boundary.ledger import Entry, feedback_bits
 from signsmith.errors import InputError
 from signsmith.evidence.document import CouldNotCheck
 from signsmith.evidence.recheck import recheck
 from signsmith.evidence.verdict import Verdict
 from signsmith.models.loading import load_model
 from signsmith.programs.contract import Claim
-from signsmith.reports.run_log import feedback_bits
 from signsmith.storage import Record, sha256
 
 if TYPE_CHECKING:

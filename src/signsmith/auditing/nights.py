@@ -5,8 +5,8 @@ from typing import Any
 
 from signsmith.auditing.examination import Examination, digest_of_file, listed
 from signsmith.boundary.ledger import FILE_NAME, BrokenLedger, Entry, read_entries
-from signsmith.jobs.refine.journal import History, night_folder
 from signsmith.runs.folder import model_path
+from signsmith.runs.refinement import History, night_folder
 
 
 def check_nights(found: Examination, run: Path, journal: list[Entry]) -> None:

@@ -131,3 +131,8 @@ class Ledger:
 
     def of_kind(self, kind: str) -> Iterator[Entry]:
         return (entry for entry in self.entries if entry.kind == kind)
+
+
+def feedback_bits(outbound: list[Entry]) -> int:
+    """A call that was sent again carries nothing new."""
+    return sum({entry.data["step"]: bits for entry in outbound if (bits := entry.data.get("feedback_bits"))}.values())

@@ -11,6 +11,7 @@ class ModelCall(Record):
     type: Literal["model_call"] = "model_call"
     destination: str  # the server's base URL, or `exchange` for a folder
     model: str
+    search: str = ""  # whose images the feedback is about
     step: str  # such as `fold-1-round-2-programs`; unique within a run and safe as a file name
     system: str
     prompt: str

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import signsmith
 from signsmith.cli import options
 from signsmith.cli.output import UNGROUNDED, answer, progress
 from signsmith.errors import InputError
@@ -29,11 +30,10 @@ def audit(
     as_json: options.Json = False,
 ) -> None:
     """Verify a run's ledger, files, seal and quotes, and list what it sent."""
-    from signsmith.auditing import audit as verification
-    from signsmith.jobs.review import export_evidence
+    from signsmith.auditing.export import export_evidence
 
     live = None if offline else options.cohort_study(Path(), settings)
-    result = verification.audit(
+    result = signsmith.audit(
         run, anchor=anchor, network=live.network if live else None, sources=live.evidence.sources if live else None
     )
     exported = export_evidence(run, export) if export and result.status != "failed" else []
@@ -52,11 +52,9 @@ def review(
     as_json: options.Json = False,
 ) -> None:
     """Record a decision on a sign in the run's ledger."""
-    from signsmith.jobs.review import review as record
-
     if accept == reject:
         raise InputError("Pass either --accept or --reject.")
-    decision = record(run, sign, accept=accept, reason=reason, reviewer=reviewer or getpass.getuser())
+    decision = signsmith.review(run, sign, accept=accept, reason=reason, reviewer=reviewer or getpass.getuser())
     answer(
         decision,
         as_json,
@@ -73,9 +71,7 @@ def replay(
     as_json: options.Json = False,
 ) -> None:
     """Reproduce a run's models and scores, with no language model or network."""
-    from signsmith.jobs.replay import replay as reproduce
-
-    result = reproduce(run, cohort, options.sandbox_settings(sandbox), progress)
+    result = signsmith.replay(run, cohort, options.sandbox_settings(sandbox), progress)
     lines = [UNGROUNDED] * result.ungrounded
     lines += [f"{name}: {'the same model' if same else 'A DIFFERENT MODEL'}" for name, same in result.models.items()]
     lines += [f"Balanced accuracy: {result.balanced_accuracy} now, {result.recorded_balanced_accuracy} recorded"]

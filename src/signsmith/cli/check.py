@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import signsmith
 from signsmith.cli import options
 from signsmith.cli.output import answer, progress
 
@@ -27,10 +28,10 @@ def init(
     as_json: options.Json = False,
 ) -> None:
     """Write a study for a cohort."""
-    import signsmith.jobs.check
+    from signsmith.jobs.init import init as write_study
 
     study = options.cohort_study(cohort, settings, positive=positive, label_column=label_column)
-    found = signsmith.jobs.check.init(study.cohort, out, task, literature, progress)
+    found = write_study(study.cohort, out, task, literature, progress)
     advice = "" if task else " Make its task say what kind of images these are."
     lines = [*_lines(found), f"Wrote {out}.{advice} Then: signsmith run {out}"]
     answer({"study": out.absolute(), **found.model_dump()}, as_json, lines)
@@ -44,10 +45,8 @@ def check(
     as_json: options.Json = False,
 ) -> None:
     """Show a cohort's counts, duplicates, leaks and confounds."""
-    import signsmith.jobs.check
-
     study = options.cohort_study(source, settings, positive=positive, label_column=label_column)
-    found = signsmith.jobs.check.check(study.cohort, study.seed, progress)
+    found = signsmith.check(study.cohort, study.seed, progress)
     answer(found, as_json, _lines(found))
 
 

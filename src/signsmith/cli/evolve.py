@@ -46,14 +46,14 @@ def evolve(
 
     task = task or (None if source.suffix.lower() == ".toml" else TASK_OF_A_COHORT)
     study = options.study_from(context.params | {"task": task})
-    job = EvolveJob(study, progress)
+    job = EvolveJob(study, out or Path("runs") / f"{source.absolute().stem}-evolved", progress)
     if dry_run:
         time, calls = job.time(), job.calls()
         lines = [*calls.messages, *[cost_line(calls)] * bool(calls.calls), f"{time}."]
         return answer({"time": time, "calls": calls}, as_json, lines)
     if study.author.server:
         confirm_cost(job.calls(), yes)
-    result = job.run(out or Path("runs") / f"{source.absolute().stem}-evolved")
+    result = job.run_and_stack()
     return answer(result, as_json, _lines(result))
 
 

@@ -65,7 +65,7 @@ SETTING_OF = {
 
 def study_from(parameters: dict[str, Any]) -> "Study":
     """From a command's `context.params`. An option that was given outranks `--set`, which outranks the file."""
-    from signsmith.study.settings import load_study
+    from signsmith.study.loading import load_study
 
     named = {setting: parameters.get(name) for name, setting in SETTING_OF.items()}
     given = {name: value for name, value in named.items() if value is not False and value is not None}

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import signsmith
 from signsmith.cli import options
 from signsmith.cli.output import UNGROUNDED, answer, progress
 from signsmith.spreadsheet import to_csv
@@ -25,11 +26,8 @@ def predict(
     as_json: options.Json = False,
 ) -> None:
     """Probabilities, with the concepts and signs behind them, as CSV or JSON; in words on a terminal."""
-    from signsmith.models import predictor as prediction
-    from signsmith.models.loading import load_model
-
-    loaded = load_model(model)
-    manifest, predictions = loaded.manifest, prediction.predict(loaded, images, options.sandbox_settings(sandbox))
+    loaded = signsmith.load_model(model)
+    manifest, predictions = loaded.manifest, signsmith.predict(loaded, images, options.sandbox_settings(sandbox))
     header = ["image", "prediction", *(f"probability_{name}" for name in manifest.classes)]
     header += [
         "unsure",
@@ -88,9 +86,7 @@ def evaluate(
     as_json: options.Json = False,
 ) -> None:
     """Score a frozen model on an external cohort."""
-    from signsmith.jobs import evaluate as evaluation
-
-    result = evaluation.evaluate(
+    result = signsmith.evaluate(
         model,
         options.cohort_study(source, settings, label_column=label_column).cohort,
         options.sandbox_settings(sandbox),

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import signsmith
 from signsmith.cli import options
 from signsmith.cli.output import answer, progress
 
@@ -33,22 +34,23 @@ def refine(
     as_json: options.Json = False,
 ) -> None:
     """One night of keeping a model up to date. Exits with 0 if kept, 10 if promoted, 11 if it needs attention."""
-    from signsmith.jobs.refine import night
     from signsmith.reports.digest import digest_lines
 
     study, source = options.study_from(context.params), source.expanduser().absolute()
     # Not the working directory, which a scheduler chooses: a refinement started anew there would hold back others.
-    result = night.refine(study, out or source.parent / "runs" / f"{source.stem}-refined", progress, champion=champion)
+    result = signsmith.refine(
+        study, out or source.parent / "runs" / f"{source.stem}-refined", progress, champion=champion
+    )
     lines = [*digest_lines(result), *([f"Model: {result.model}"] if result.model else [])]
     answer(result, as_json, lines, EXIT_CODES[result.status])
 
 
 def status(folder: Folder, as_json: options.Json = False) -> None:
     """A refinement's last night, its champions so far, and any challenger that waits for approval."""
-    from signsmith.jobs.refine import approval as decisions
+    from signsmith.jobs.refine import approval
     from signsmith.reports.digest import digest_lines
 
-    result = decisions.status(folder)
+    result = approval.status(folder)
     answer(result, as_json, [*(digest_lines(result.last_night) if result.last_night else ()), *_lines(result)])
 
 
@@ -59,17 +61,17 @@ def approve(
     as_json: options.Json = False,
 ) -> None:
     """Promote the challenger that has won and is waiting."""
-    from signsmith.jobs.refine import approval as decisions
+    from signsmith.jobs.refine import approval
 
-    result = decisions.approve(folder, by or getpass.getuser(), decline=decline)
+    result = approval.approve(folder, by or getpass.getuser(), decline=decline)
     answer(result, as_json, _lines(result))
 
 
 def rollback(folder: Folder, by: Person = None, as_json: options.Json = False) -> None:
     """Bring back the champion before this one."""
-    from signsmith.jobs.refine import approval as decisions
+    from signsmith.jobs.refine import approval
 
-    result = decisions.roll_back(folder, by or getpass.getuser())
+    result = approval.roll_back(folder, by or getpass.getuser())
     answer(result, as_json, _lines(result))
 
 

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import signsmith
 from signsmith.cli import options
 from signsmith.cli.output import UNGROUNDED, answer, progress
 from signsmith.errors import InputError
 
 if TYPE_CHECKING:
-    from signsmith.jobs.estimate import Estimate
-    from signsmith.reports.run_log import RunResult
+    from signsmith.reports.results import RunResult
+    from signsmith.search.cost import Estimate
     from signsmith.study.settings import Study
 
 NO_MODEL = 4
@@ -53,9 +54,7 @@ def run(
     """Search for signs, freeze, test once and report. The same command resumes."""
     study = options.study_from(context.params)
     if dry_run or study.author.server:
-        from signsmith.jobs.estimate import estimate
-
-        expected = estimate(study)
+        expected = signsmith.estimate(study)
         if dry_run:
             return answer(
                 expected, as_json, [*(f"{text}\n{'-' * 80}" for text in expected.messages), cost_line(expected)]
@@ -79,9 +78,7 @@ def demo(
 
 
 def _run(study: "Study", out: Path, as_json: bool) -> None:
-    from signsmith.jobs import run as pipeline
-
-    result = pipeline.run(study, out, progress)
+    result = signsmith.run(study, out, progress)
     answer(result, as_json, _lines(result), NO_MODEL if result.model is None else 0)
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import signsmith
 from signsmith.cli import options
 from signsmith.cli.output import UNGROUNDED, answer, progress
 from signsmith.cli.run import confirm_cost
@@ -37,13 +38,10 @@ def stack(
     as_json: options.Json = False,
 ) -> None:
     """Stack a ViT, a ResNet and signs; freeze, test once and report. The same command resumes."""
-    from signsmith.jobs import stack as pipeline
-    from signsmith.jobs.estimate import estimate
-
     study = options.study_from(context.params)
     if study.author.server:
-        confirm_cost(estimate(study), yes)
-    result = pipeline.stack(study, out or Path("runs") / f"{source.absolute().stem}-stack", progress)
+        confirm_cost(signsmith.estimate(study), yes)
+    result = signsmith.stack(study, out or Path("runs") / f"{source.absolute().stem}-stack", progress)
     answer(result, as_json, _lines(result))
 
 

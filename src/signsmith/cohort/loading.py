@@ -1,14 +1,12 @@
 """From a folder, a table, an archive or arrays to a cohort."""
 
-import json
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
-from signsmith.cache import Cache
 from signsmith.cohort.cohort import Cohort
-from signsmith.cohort.decoding import read_into
+from signsmith.cohort.decoding import decoded
 from signsmith.cohort.duplicates import connect, find_duplicates
 from signsmith.cohort.folders import list_folders
 from signsmith.cohort.listing import Listing, Source
@@ -25,12 +23,9 @@ MAX_CLASSES = 100
 MAX_SITES = 200
 
 
-def load_cohort(settings: CohortSettings, progress: Progress = silent, known: Cache | None = None) -> Cohort:
-    """Read every image, and group patients and duplicates. Any number and size of classes is accepted.
-
-    Files that are `known` are decoded only when their pixels are asked for.
-    """
-    return read_listed(list_cohort(settings), settings, progress, known)
+def load_cohort(settings: CohortSettings, progress: Progress = silent) -> Cohort:
+    """Read every image, and group patients and duplicates. Any number and size of classes is accepted."""
+    return read_listed(list_cohort(settings), settings, progress)
 
 
 def list_cohort(settings: CohortSettings) -> Listing:
@@ -46,13 +41,11 @@ def list_cohort(settings: CohortSettings) -> Listing:
     return listing
 
 
-def read_listed(listing: Listing, settings: CohortSettings, progress: Progress, known: Cache | None = None) -> Cohort:
+def read_listed(listing: Listing, settings: CohortSettings, progress: Progress) -> Cohort:
     advice = "Mend or remove them, or pass --set cohort.skip_unreadable=true."
     if settings.path.suffix.lower() in TABLE_SUFFIXES:
         advice += " If they lie elsewhere, pass --set cohort.images=FOLDER."
-    return _assemble(
-        listing, settings.positive, progress, None if settings.skip_unreadable else advice, known or Cache()
-    )
+    return _assemble(listing, settings.positive, progress, None if settings.skip_unreadable else advice)
 
 
 def cohort_from_arrays(
@@ -78,7 +71,7 @@ def cohort_from_arrays(
 
     names = [str(source) if isinstance(source, Path) else f"image {index}" for index, source in enumerate(sources)]
     listing = Listing(names, sources, column(labels, "labels"), column(sites, "sites"), column(patients, "patients"))
-    return _assemble(listing, None if positive is None else str(positive), silent, "Mend or remove them.", Cache())
+    return _assemble(listing, None if positive is None else str(positive), silent, "Mend or remove them.")
 
 
 def _list(settings: CohortSettings) -> Listing:
@@ -95,13 +88,14 @@ def _list(settings: CohortSettings) -> Listing:
     return list_folders(path) if path.is_dir() else list_archive(path)
 
 
-def _read_pixels(listing: Listing, advice: str | None, known: Cache) -> tuple[PixelStore, list[int]]:
+def _read_pixels(listing: Listing, advice: str | None) -> tuple[PixelStore, list[int]]:
     """The readable images and their rows. With advice to give, an unreadable image is an error."""
     pixels, kept, faults = PixelStore(), [], []
-    for row, fault in enumerate(read_into(pixels, listing.sources, known)):
-        if fault:
-            faults.append(str(fault) if listing.names[row] in str(fault) else f"{listing.names[row]}: {fault}")
+    for row, image in enumerate(decoded(listing.sources)):
+        if isinstance(image, InputError):
+            faults.append(str(image) if listing.names[row] in str(image) else f"{listing.names[row]}: {image}")
         else:
+            pixels.add(image)
             kept.append(row)
     if faults and (advice or not kept):
         lead = f"Cannot read {len(faults):,} of {counted(len(listing.names), 'image')}:"
@@ -120,7 +114,7 @@ def _coded(values: list[str]) -> tuple[tuple[str, ...], np.ndarray]:
     return tuple(names), np.array([codes[value] for value in values], dtype=int)
 
 
-def _assemble(listing: Listing, positive: str | None, progress: Progress, advice: str | None, known: Cache) -> Cohort:
+def _assemble(listing: Listing, positive: str | None, progress: Progress, advice: str | None) -> Cohort:
     spelled = merge_spellings(listing.labels)
     spelled_sites = merge_spellings(listing.sites)
     # Mistakes in the settings fail before the slow part.
@@ -136,7 +130,7 @@ def _assemble(listing: Listing, positive: str | None, progress: Progress, advice
     if listing.columns:
         progress(listing.columns)
     progress(f"Reading {counted(len(listing.names), 'image')}")
-    pixels, kept = _read_pixels(listing, advice, known)
+    pixels, kept = _read_pixels(listing, advice)
 
     def readable(column: list[str]) -> list[str]:
         return [column[row] for row in kept] if column else []
@@ -148,10 +142,7 @@ def _assemble(listing: Listing, positive: str | None, progress: Progress, advice
     if any(patients) and "" in patients:
         listing.notes.append(f"No patient id for {counted(patients.count(''), 'image')}; each counts as a patient.")
     progress("Looking for duplicates")
-    sets = known.one(
-        ["duplicates", pixels.digests], lambda: json.dumps(find_duplicates(pixels), default=np.ndarray.tolist).encode()
-    )
-    duplicates = list(map(np.array, json.loads(sets)))
+    duplicates = find_duplicates(pixels)
     _note_duplicates(listing, duplicates, names, [classes[label] for label in labels])
     first_row: dict[str, int] = {}
     links = [(first_row.setdefault(patient, row), row) for row, patient in enumerate(patients) if patient]

@@ -1,10 +1,10 @@
 """Decoded images, kept on disk so that memory does not grow with the cohort."""
 
 import hashlib
+import os
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable
 
 import numpy as np
 
@@ -17,9 +17,7 @@ class PixelStore:
     def __init__(self) -> None:
         self.digests: list[str] = []
         self.shapes: list[tuple[int, ...]] = []
-        self._offsets: dict[int, int] = {}
-        self._promised: dict[int, Callable[[], np.ndarray]] = {}
-        self._end = 0
+        self._offsets: list[int] = []
         self._lock = threading.Lock()
         self._file = tempfile.TemporaryFile(prefix="signsmith-")  # noqa: SIM115 (lives as long as the store)
         weakref.finalize(self, self._file.raw.close)  # with no flush, which a full disk would fail again
@@ -28,34 +26,18 @@ class PixelStore:
         return len(self.digests)
 
     def __getitem__(self, index: int) -> np.ndarray:
-        if decode := self._promised.get(index := range(len(self))[index]):
-            self._write(index, decode())
         with self._lock:
             image = np.empty(self.shapes[index], np.uint8)
             self._file.seek(self._offsets[index])
             self._file.readinto(image.data)
         return image
 
-    def add(self, image: np.ndarray, digest: str | None = None) -> int:
-        """Keep a uint8 image and return its index. `digest` saves hashing it again."""
-        self._write(index := self._enlist(digest or digest_of(image), image.shape), image)
-        return index
-
-    def promise(self, digest: str, shape: tuple[int, ...], decode: Callable[[], np.ndarray]) -> None:
-        """List an image that is decoded only if it is asked for."""
-        self._promised[self._enlist(digest, shape)] = decode
-
-    def _enlist(self, digest: str, shape: tuple[int, ...]) -> int:
-        with self._lock:
-            self.digests.append(digest)
-            self.shapes.append(shape)
-            return len(self.digests) - 1
-
-    def _write(self, index: int, image: np.ndarray) -> None:
+    def add(self, image: np.ndarray) -> int:
+        """Keep a uint8 image and return its index."""
         image = np.ascontiguousarray(image.astype(np.uint8, casting="safe", copy=False))
         with self._lock:
             try:
-                self._file.seek(self._end)
+                offset = self._file.seek(0, os.SEEK_END)
                 self._file.write(image.data)
                 self._file.flush()
             except OSError as error:
@@ -63,9 +45,10 @@ class PixelStore:
                     f"Cannot keep decoded images in {tempfile.gettempdir()}: {error.strerror}. "
                     "Free some space there, or set TMPDIR to a larger disk."
                 ) from error
-            self._offsets[index] = self._end
-            self._end += image.nbytes
-            self._promised.pop(index, None)
+            self._offsets.append(offset)
+            self.digests.append(digest_of(image))
+            self.shapes.append(image.shape)
+            return len(self) - 1
 
 
 def digest_of(image: np.ndarray) -> str:

@@ -3,7 +3,7 @@
 import functools
 import io
 import time
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,10 +23,12 @@ from signsmith.evals.lineup import Lineup
 from signsmith.evals.plan import Plan
 from signsmith.evals.report import BenchmarkResult, write_report
 from signsmith.evals.results import Results, predictions_path
-from signsmith.evals.sign_searches import SignSearches
+from signsmith.evals.sign_searches import ArmSearches
+from signsmith.jobs.lifecycle import Job
 from signsmith.progress import Progress, silent
 from signsmith.runs.folder import PRIVATE, open_run, run_id
-from signsmith.runs.seal import count_opening
+from signsmith.runs.recording import split_identity
+from signsmith.runs.seal import open_test_data
 from signsmith.storage import sha256, write_atomically
 from signsmith.study.settings import Study
 
@@ -44,32 +46,62 @@ class _Frozen:
     shifts: list[str]
 
 
+Opening = tuple[str, list[_Frozen]]  # its name, and the units that one fold's test data will score
+
+
 def benchmark(study: Study, out: Path | str, plan: Plan | None = None, progress: Progress = silent) -> BenchmarkResult:
-    """Add to the folder `out` whatever `plan` asks for and it lacks, and report on all that it then holds."""
-    out, plan, cohort = Path(out).absolute(), plan or Plan(), load_cohort(study.cohort, progress)
-    fold_plan = plan_folds(cohort, study.seed)
-    folds = fold_plan.folds
-    with ExitStack() as resources:
+    return BenchmarkJob(study, Path(out).absolute(), plan or Plan(), progress).run()
+
+
+class BenchmarkJob(Job[Opening, BenchmarkResult]):
+    def __init__(self, study: Study, out: Path, plan: Plan, progress: Progress) -> None:
+        self._study, self._out, self._plan, self._progress = study, out, plan, progress
+        self._cohort = load_cohort(study.cohort, progress)
+        self._folds = plan_folds(self._cohort, study.seed)
+        self._openings: list[Opening] = []
+
+    def open(self, resources: ExitStack) -> bool:
+        study, cohort, folds = self._study, self._cohort, self._folds.folds
         searches = functools.cache(
-            lambda: SignSearches(study, lineup.basis, cohort, folds, ledger, resources, progress)
+            lambda: ArmSearches(study, self._lineup.basis, cohort, folds, self._ledger, resources, self._progress)
         )
-        lineup: Lineup = Lineup(study, plan, cohort, out / PRIVATE, searches)
-        ledger: Ledger = resources.enter_context(open_run(out, _identity(study, cohort, folds), {}))
-        _require_as_signed(ledger)
-        ledger.append("cohort", summarise(cohort, fold_plan).model_dump(), key="cohort")
-        call = sum(1 for _ in ledger.of_kind("benchmark_called")) + 1
-        names = [arm.description.name for arm in lineup.arms]
-        ledger.append("benchmark_called", {"arms": names, "offline": study.network.offline}, key=str(call))
-        frozen = _fit_all(lineup, folds, ledger, progress)
-        by_opening = {f"call-{call}-{fold.name}": [each for each in frozen if each.unit.fold is fold] for fold in folds}
-        by_opening = {name: units for name, units in by_opening.items() if units}
-        for name, units in by_opening.items():
-            ledger.append("frozen", {"units": [each.key for each in units]}, key=name)
-        for name, units in by_opening.items() if not plan.validation_only else ():
-            progress(f"Everything is frozen; scoring {len(units)} models on {units[0].unit.fold.name}")
-            _score(ledger, cohort, name, units)
-        progress("Working out the statistics")
-        result, files = write_report(Results(ledger, cohort, fold_plan, lineup.basis, plan), out)
+        self._lineup: Lineup = Lineup(study, self._plan, cohort, self._out / PRIVATE, searches)
+        self._ledger: Ledger = resources.enter_context(open_run(self._out, _identity(study, cohort, folds), {}))
+        _require_as_signed(ledger := self._ledger)
+        ledger.append("cohort", summarise(cohort, self._folds).model_dump(), key="cohort")
+        self._call = len(list(ledger.of_kind("benchmark_called"))) + 1
+        names = [arm.description.name for arm in self._lineup.arms]
+        ledger.append("benchmark_called", {"arms": names, "offline": study.network.offline}, key=str(self._call))
+        return True
+
+    def search(self) -> Generator[Opening, None, None]:
+        fitted = _fit_all(self._lineup, self._folds.folds, self._ledger, self._progress)
+        for fold in self._folds.folds:
+            if units := [each for each in fitted if each.unit.fold is fold]:
+                yield f"call-{self._call}-{fold.name}", units
+
+    def freeze(self, found: Opening) -> None:
+        name, units = found
+        self._ledger.append("frozen", {"units": [each.key for each in units]}, key=name)
+        self._openings.append(found)
+
+    def test(self) -> None:
+        for name, units in () if self._plan.validation_only else self._openings:
+            fold, arms = units[0].unit.fold, list(dict.fromkeys(each.arm for each in units))
+            self._progress(f"Everything is frozen; scoring {len(units)} models on {fold.name}")
+            open_test_data(self._ledger, self._cohort, name, fold.test, arms=arms)
+            made = {
+                f"{each.key}.{shift}": each.fitted.predict(fold.test, shift) for each in units for shift in each.shifts
+            }
+            arrays: dict[str, Any] = {f"{item}.{part}": array for item in made for part, array in made[item].items()}
+            np.savez_compressed(content := io.BytesIO(), **arrays)
+            write_atomically(predictions_path(self._out, name), content.getvalue())
+            self._ledger.append("test_scored", {"scored": list(made), "sha256": sha256(content.getvalue())}, key=name)
+
+    def report(self) -> BenchmarkResult:
+        ledger, out, plan = self._ledger, self._out, self._plan
+        self._progress("Working out the statistics")
+        result, files = write_report(Results(ledger, self._cohort, self._folds, self._lineup.basis, plan), out)
         recorded = {name for entry in ledger.of_kind("reported") for name in entry.files}
         removed = sorted(name for name in recorded if not (out / name).exists())
         ledger.append("reported", {"resamples": plan.resamples, "removed": removed}, files=files)
@@ -86,7 +118,7 @@ def _identity(study: Study, cohort: Cohort, folds: Sequence[Fold]) -> dict[str, 
         "seed": study.seed,
         "classes": cohort.classes,
         "cohort": cohort.fingerprint(),
-        "split": [[cohort.fingerprint(fold.development), cohort.fingerprint(fold.test)] for fold in folds],
+        "split": split_identity(cohort, folds),
         "author": "the author of each arm",
         "ungrounded": study.ungrounded,
     }
@@ -140,18 +172,3 @@ def _fit(arm: Arm, unit: Unit, ledger: Ledger) -> Fitted:
     }
     ledger.append("fitted", record, key=key)
     return fitted
-
-
-def _score(ledger: Ledger, cohort: Cohort, opening: str, units: Sequence[_Frozen]) -> None:
-    """One opening of one fold. It is counted and recorded before an image is read."""
-    test = units[0].unit.fold.test
-    record = {"fold": opening, "images": len(test), "fingerprint": cohort.fingerprint(test)}
-    arms = list(dict.fromkeys(each.arm for each in units))
-    ledger.append("test_opened", record | {"arms": arms, "openings": count_opening(cohort, test)})
-    predictions = {f"{each.key}.{shift}": each.fitted.predict(test, shift) for each in units for shift in each.shifts}
-    arrays: dict[str, Any] = {
-        f"{item}.{name}": array for item, made in predictions.items() for name, array in made.items()
-    }
-    np.savez_compressed(content := io.BytesIO(), **arrays)
-    write_atomically(predictions_path(ledger.folder, opening), content.getvalue())
-    ledger.append("test_scored", {"scored": list(predictions), "sha256": sha256(content.getvalue())}, key=opening)

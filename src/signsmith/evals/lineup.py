@@ -12,13 +12,13 @@ from signsmith.evals.baselines import Bench, baseline_arms
 from signsmith.evals.plan import Plan
 from signsmith.evals.shifts import PLAIN, SHIFTS
 from signsmith.evals.sign_arms import sign_arms
-from signsmith.evals.sign_searches import SignSearches, basis_of
+from signsmith.evals.sign_searches import ArmSearches, basis_of
 from signsmith.study.settings import Study
 
 
 class Lineup:
     def __init__(
-        self, study: Study, plan: Plan, cohort: Cohort, private: Path, searches: Callable[[], SignSearches]
+        self, study: Study, plan: Plan, cohort: Cohort, private: Path, searches: Callable[[], ArmSearches]
     ) -> None:
         self._study, self._plan = study, plan
         self.basis = basis_of(study, cohort.classes)

@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from signsmith.classifiers.trees import fit_forest
 from signsmith.evals.arms import Arm, Choice, Description, Fitted, Group, Predictions, Unavailable, Unit
 from signsmith.evals.plan import Plan
 from signsmith.evals.shifts import PLAIN
-from signsmith.evals.sign_searches import SignSearches, Variant
+from signsmith.evals.sign_searches import ArmSearches, Variant
 from signsmith.evals.statistics import permuted_within
 from signsmith.evals.tuning import FAMILIES, tuned
 from signsmith.models.signs import SignModel
@@ -30,13 +31,13 @@ ABLATIONS: dict[str, tuple[str, dict[str, Any]]] = {
     "shuffled-feedback": ("Shuffled feedback", {"feedback": "shuffled"}),
     "paper": ("The paper's recipe", {"recipe": "paper"}),
 }
-OnModel = Callable[[SignSearches, SignModel, Unit, Choice | None], Fitted]
+OnModel = Callable[[ArmSearches, SignModel, Unit, Choice | None], Fitted]
 
 
 class SignArms:
     """One author's arms. `searches` is called only when an arm is fitted."""
 
-    def __init__(self, study: Study, plan: Plan, basis: str, searches: Callable[[], SignSearches]) -> None:
+    def __init__(self, study: Study, plan: Plan, basis: str, searches: Callable[[], ArmSearches]) -> None:
         self._study, self._plan, self._basis, self._searches = study, plan, basis, searches
         kind, target = study.author.kind, study.author.target
         self._author = f"{kind}:{Path(target).name if kind == 'exchange' else target}" * study.uses_language_model
@@ -93,7 +94,7 @@ class SignArms:
 
 
 def sign_arms(
-    study: Study, plan: Plan, basis: str, searches: Callable[[], SignSearches]
+    study: Study, plan: Plan, basis: str, searches: Callable[[], ArmSearches]
 ) -> tuple[list[Arm], dict[str, Variant]]:
     """The study's author has every arm, and each further author the main one."""
     own = SignArms(study, plan, basis, searches)
@@ -108,19 +109,19 @@ def _by(study: Study, author: str) -> Study:
     return study.changed({"author": {"name": name, "wait": study.author.wait}})
 
 
-def _as_frozen(searches: SignSearches, model: SignModel, unit: Unit, _: Choice | None) -> Fitted:
+def _as_frozen(searches: ArmSearches, model: SignModel, unit: Unit, _: Choice | None) -> Fitted:
     def predict(rows: np.ndarray, shift: str) -> Predictions:
-        probabilities = model.learner.probabilities(searches.values(model, rows, shift))
-        return {"probabilities": probabilities, "calls": model.learner.calls(probabilities)}
+        outputs = model.infer(searches.inputs(rows, shift))
+        return {"probabilities": outputs.probabilities, "calls": outputs.calls}
 
     return Fitted(model.manifest.validation_balanced_accuracy, {}, predict)
 
 
-def _swapped(family: str, searches: SignSearches, model: SignModel, unit: Unit, choice: Choice | None) -> Fitted:
+def _swapped(family: str, searches: ArmSearches, model: SignModel, unit: Unit, choice: Choice | None) -> Fitted:
     return tuned(FAMILIES[family], searches.cohort, functools.partial(searches.values, model), unit, choice)
 
 
-def _deleting(searches: SignSearches, model: SignModel, unit: Unit, _: Choice | None) -> Fitted:
+def _deleting(searches: ArmSearches, model: SignModel, unit: Unit, _: Choice | None) -> Fitted:
     """A deleted sign takes its development median. The ranking is the frozen model's, from validation."""
     ranked = np.argsort([-each.importance for each in model.manifest.signs], kind="stable")
     random = np.random.default_rng(unit.seed)
@@ -131,17 +132,18 @@ def _deleting(searches: SignSearches, model: SignModel, unit: Unit, _: Choice | 
     }
 
     def predict(rows: np.ndarray, shift: str) -> Predictions:
-        x, learner = searches.values(model, rows, shift), model.learner
+        x = model.measure(inputs := searches.inputs(rows, shift))
 
         def calls(deleted: np.ndarray) -> np.ndarray:
-            return learner.calls(learner.probabilities(np.where(np.isin(np.arange(len(ranked)), deleted), np.nan, x)))
+            values = np.where(np.isin(np.arange(len(ranked)), deleted), np.nan, x)
+            return model.infer(replace(inputs, sign_values=lambda *_: values)).calls
 
         return {name: np.stack([calls(deleted) for deleted in each]) for name, each in sets.items()}
 
     return Fitted(None, {"top": [model.signs[index].name for index in sets["top"][0]]}, predict)
 
 
-def _permuting(count: int, searches: SignSearches, model: SignModel, unit: Unit, _: Choice | None) -> Fitted:
+def _permuting(count: int, searches: ArmSearches, model: SignModel, unit: Unit, _: Choice | None) -> Fitted:
     """Refits a small learner on the true labels, and then on each permutation of them.
 
     Expected directions predict without any label, so with them a permuted fit may rightly beat chance, and could

@@ -12,31 +12,31 @@ import numpy as np
 import signsmith
 from signsmith.boundary.ledger import Ledger
 from signsmith.boundary.signature import FILE_NAME as SIGNATURE
-from signsmith.cache import Cache
 from signsmith.cohort.cohort import Cohort
 from signsmith.cohort.splits import Fold
 from signsmith.evals.arms import Unit
 from signsmith.evals.shifts import PLAIN, shifted
 from signsmith.evals.statistics import permuted_within
+from signsmith.jobs.fit import fit_signs
+from signsmith.models.inference import Inputs
 from signsmith.models.loading import load_signs
 from signsmith.models.signs import SignModel
 from signsmith.progress import Progress, silent
 from signsmith.reports.run_log import RunLog
 from signsmith.runs import recording, registry
-from signsmith.runs.folder import PRIVATE, model_path, open_run
+from signsmith.runs.folder import PRIVATE, model_path
 from signsmith.sandbox.pool import Sandbox
-from signsmith.sandbox.worker import ProgramFault
-from signsmith.search.measured_cohort import MeasuredCohort
-from signsmith.search.measurements import Measurements
+from signsmith.search.measured_cohort import CACHE_NAME, MeasuredCohort
 from signsmith.storage import canonical_json, sha256
 from signsmith.study.settings import Study
 
 # The code that decides which signs a model has and what it makes of them.
 DECIDING_CODE = (
     "programs/**/*.py",
-    "search/*.py",
+    *(f"search/{name}.py" for name in ("development", "measurements", "rehearsal", "selection", "signs", "tools")),
     "agents/catalogue_author.py",
-    *(f"classifiers/{name}.py" for name in ("learner", "linear", "recipe", "sign_statistics", "training", "trees")),
+    *(f"classifiers/{name}.py" for name in ("learner", "linear", "recipe", "training", "trees")),
+    "metrics/sign_statistics.py",
 )
 
 
@@ -85,7 +85,7 @@ class Variant:
         return f"{sha256(canonical_json([basis, self.settings]))[:12]}-{100 * unit.fraction:g}pc-seed{unit.seed}"
 
 
-class SignSearches:
+class ArmSearches:
     """The sandbox starts when it is first needed, and ends with `resources`."""
 
     def __init__(
@@ -100,12 +100,12 @@ class SignSearches:
     ) -> None:
         self.cohort, self._study, self._folds, self._ledger = cohort, study, folds, ledger
         self._resources, self._progress, self._basis = resources, progress, basis
-        self._shifted: dict[str, Measurements] = {}
+        self._shifted: dict[str, MeasuredCohort] = {}
 
     @functools.cached_property
     def _measured(self) -> MeasuredCohort:
         sandbox = self._resources.enter_context(Sandbox(self._study.sandbox))
-        return MeasuredCohort(self.cohort, sandbox, self._ledger.folder / PRIVATE / "measurements.sqlite")
+        return MeasuredCohort(self.cohort, sandbox, self._ledger.folder / PRIVATE / CACHE_NAME)
 
     def name(self, variant: Variant, unit: Unit) -> str:
         return variant.search_name(self._basis, unit)
@@ -117,19 +117,16 @@ class SignSearches:
             self._search(variant, unit, folder)
         return load_signs(path) if (path := model_path(folder, unit.fold.name)).exists() else None
 
-    def values(self, model: SignModel, rows: np.ndarray, shift: str) -> np.ndarray:
-        cohort, sandbox = shifted(self.cohort, shift), self._measured.sandbox
+    def inputs(self, rows: np.ndarray, shift: str) -> Inputs:
         if shift != PLAIN and shift not in self._shifted:
-            cache = self._ledger.folder / PRIVATE / f"measurements-{shift}.sqlite"
-            self._shifted[shift] = Measurements(cohort, sandbox, Cache(cache))  # apart from all other caches
-        try:
-            return self._shifted.get(shift, self._measured.measurements).read(model.signs, rows).values
-        except ProgramFault:
-            return model.measure_rows(sandbox, cohort, rows)
+            cache = self._ledger.folder / PRIVATE / f"measurements-{shift}.sqlite"  # shifted images keep their digests
+            self._shifted[shift] = MeasuredCohort(shifted(self.cohort, shift), self._measured.sandbox, cache)
+        return self._shifted.get(shift, self._measured).inputs(rows)
+
+    def values(self, model: SignModel, rows: np.ndarray, shift: str) -> np.ndarray:
+        return model.measure(self.inputs(rows, shift))
 
     def _search(self, variant: Variant, unit: Unit, folder: Path) -> None:
-        from signsmith.search.signs import Searches
-
         study, measured, started = variant.study.changed({"seed": unit.seed}), self._measured, time.monotonic()
         if study.author.kind == "exchange":  # steps have the same names in every search
             study = study.changed({"author.name": f"exchange:{Path(study.author.target) / folder.name}"})
@@ -138,13 +135,9 @@ class SignSearches:
             measured.cohort = replace(self.cohort, labels=self._permuted_labels(unit.seed))
         rows = {fold.name: replace(unit, fold=fold).rows(self.cohort) for fold in self._folds}
         identity = recording.identity(study, measured.cohort, self._folds) | {"fraction": unit.fraction}
-        with open_run(folder, identity, recording.circumstances(study, measured.sandbox)) as ledger:
-            if not ledger.find("run_finished", "run"):
-                Searches(
-                    study, measured, ledger, rows, self._progress if study.uses_language_model else silent
-                ).develop()
-                ledger.append("run_finished", {}, key="run")
-            recording.finish(ledger)
+        ledger = fit_signs(
+            study, measured, rows, folder, identity, self._progress if study.uses_language_model else silent
+        )
         log = RunLog(folder)
         record = {
             "folder": folder.relative_to(self._ledger.folder).as_posix(),

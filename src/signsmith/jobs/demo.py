@@ -9,7 +9,8 @@ from PIL import Image
 from signsmith.programs.phantoms import Spot, draw
 from signsmith.spreadsheet import to_csv
 from signsmith.storage import write_atomically
-from signsmith.study.settings import Study, load_study
+from signsmith.study.loading import load_study
+from signsmith.study.settings import Study
 
 CLINICS = {"north": (1.0, 1.0, 1.0), "harbour": (0.93, 0.95, 1.02), "valley": (1.04, 0.98, 0.92)}  # each camera's tint
 STUDY = """\

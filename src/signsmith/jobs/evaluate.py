@@ -10,7 +10,7 @@ from signsmith.cohort.summary import FEW_IMAGES
 from signsmith.cohort.words import counted, first_few, spelling_key
 from signsmith.errors import InputError
 from signsmith.metrics.held_out import FoldPredictions, Scores, score
-from signsmith.models.interface import examine_rows
+from signsmith.models.inference import cohort_inputs
 from signsmith.models.predictor import Predictor
 from signsmith.progress import Progress, silent
 from signsmith.runs import registry
@@ -57,7 +57,7 @@ def evaluate(
             )
         rows = np.arange(len(data))
         openings = count_opening(data, rows)
-        outputs = examine_rows(frozen, predictor.sandbox, data, rows)
+        outputs = frozen.infer(cohort_inputs(data, rows, predictor.sandbox))
     labels = np.array([known[spelling_key(name)] for name in data.classes])[data.labels]
     columns = labels, data.groups, outputs.probabilities, outputs.calls
     sites = enumerate(data.site_names or ("all",))

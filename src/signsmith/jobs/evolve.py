@@ -1,7 +1,9 @@
-"""The job of `evolve`: search in every fold and on all the data, freeze everything, test once, report."""
+"""`evolve`: search for a genome in every fold and on all the data, freeze everything, test once, report."""
 
 import shutil
 import threading
+from collections.abc import Generator
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from importlib import metadata
@@ -11,130 +13,136 @@ from typing import Any
 import numpy as np
 
 from signsmith.agents.providers.settings import AuthorSettings
-from signsmith.boundary.ledger import Ledger
-from signsmith.classifiers.evolution.fitness import decide
 from signsmith.classifiers.evolution.material import Material
-from signsmith.cohort.cohort import Cohort
-from signsmith.cohort.concepts import Targets, load_targets
-from signsmith.cohort.splits import FoldPlan, plan_folds
+from signsmith.cohort.concepts import load_targets
+from signsmith.cohort.splits import Fold, plan_folds
 from signsmith.cohort.summary import summarise
 from signsmith.errors import InputError
-from signsmith.jobs.estimate import Estimate
-from signsmith.jobs.run import development_rows
+from signsmith.jobs.held_out import HeldOutJob
+from signsmith.jobs.stack import stack
+from signsmith.metrics.held_out import FoldPredictions
 from signsmith.metrics.multi_label import Called, score_targets
-from signsmith.models.loading import load_model
+from signsmith.models.inference import cohort_inputs
 from signsmith.models.vit import ViTModel
 from signsmith.networks.trunks import load_trunk, require_torch
 from signsmith.progress import Progress, silent
 from signsmith.reports.evolution import EvolutionLog, EvolveResult
-from signsmith.runs.folder import PRIVATE, model_path, open_run
-from signsmith.runs.recording import circumstances, conclude, describe_cohort, finish
-from signsmith.runs.seal import score_once
-from signsmith.sandbox.cluster import open_trainers
+from signsmith.runs.folder import model_path
+from signsmith.runs.recording import split_identity
+from signsmith.runs.seal import write_predictions
 from signsmith.sandbox.tasks import Shared
-from signsmith.search.forecast import Forecast, estimate_calls, forecast
+from signsmith.search.cost import Estimate, estimate_cost, genome_calls
+from signsmith.search.forecast import Forecast, forecast
+from signsmith.search.freezing import SearchResult, load_frozen
 from signsmith.search.genomes import GenomeSearches, author_label
-from signsmith.spreadsheet import to_csv
-from signsmith.storage import write_atomically
-from signsmith.study.settings import Study, load_study
+from signsmith.search.sandboxes import open_trainers
+from signsmith.study.loading import load_study
+from signsmith.study.settings import Study
 
-TASKS_FOLDER = f"{PRIVATE}/training"
+TASKS_FOLDER = "training"  # under private/, until the run is finished
 
 
 def evolve(
     study: Study, out: Path | str, progress: Progress = silent, stop: threading.Event | None = None
 ) -> EvolveResult:
-    """Run `study` in the folder `out`, or resume it there. Setting `stop` ends it with RunFailure, resumably."""
-    return EvolveJob(study, progress).run(out, stop)
+    return EvolveJob(study, out, progress, stop).run_and_stack()
 
 
-class EvolveJob:
+class EvolveJob(HeldOutJob[EvolveResult]):
     """A study with its cohort read, so that it can be estimated and then run."""
 
-    def __init__(self, study: Study, progress: Progress = silent) -> None:
+    def __init__(self, study: Study, out: Path | str, progress: Progress, stop: threading.Event | None = None) -> None:
         require_torch()
         if study.program:
             raise InputError("`evolve` searches for networks, so it takes no program. Remove that setting.")
         self._stack = _stack_study(study, study.evolve.stack) if study.evolve.stack else None
-        self._study, self._progress, self._design = study, progress, study.evolve.design(study.recipe)
-        self.cohort, self.targets = load_targets(study.cohort, study.evolve.targets == "classes", progress)
-        plan = plan_folds(self.cohort, study.seed)
-        self.plan = replace(plan, folds=plan.folds[: self._design.test_folds])
-        if len(self.plan.folds) < len(plan.folds):
-            plan.notes.append(f"Only {len(self.plan.folds)} of the {len(plan.folds)} held-out folds were scored.")
-        self._rows = development_rows(self.cohort, self.plan)
+        self._design = study.evolve.design(study.recipe)
+        cohort, self._targets = load_targets(study.cohort, study.evolve.targets == "classes", progress)
+        whole = plan_folds(cohort, study.seed)
+        plan = replace(whole, folds=whole.folds[: self._design.test_folds])
+        if len(plan.folds) < len(whole.folds):
+            plan.notes.append(f"Only {len(plan.folds)} of the {len(whole.folds)} held-out folds were scored.")
+        super().__init__(study, cohort, plan, out, progress, stop)
+        self._forecast = partial(forecast, self._design, images=len(cohort), sizes=list(map(len, self.rows.values())))
 
     def calls(self) -> Estimate:
-        return estimate_calls(self._study, self.targets, len(self._rows))
+        return estimate_cost(self.study, [genome_calls(self.study, self._targets)] * len(self.rows))
 
     def time(self) -> Forecast:
-        with open_trainers(self._study) as trainers:
-            return forecast(self._design, trainers, len(self.cohort), list(map(len, self._rows.values())))
+        with open_trainers(self.study) as trainers:
+            return self._forecast(trainers)
 
-    def run(self, out: Path | str, stop: threading.Event | None = None) -> EvolveResult:
-        study, space, out = self._study, self._design.space, Path(out).absolute()
-        trunk = (
-            load_trunk(space.trunk, space.image_size, study.training.weights, study.network.offline)
-            if space.trunk
-            else {}
+    def run_and_stack(self) -> EvolveResult:
+        """A stack that the study asks for is a run of its own, beside this one."""
+        result = self.run()
+        if not (self._stack and EvolutionLog(self.out).wants_stack):
+            return result
+        folder = self.out.with_name(f"{self.out.name}-stack")
+        stack(self._stack.changed({"stack.base": model_path(self.out)}), folder, self.progress, self.stop)
+        return result.model_copy(update={"stack": folder})
+
+    def open(self, resources: ExitStack) -> bool:
+        study, space = self.study, self._design.space
+        weights, offline = study.training.weights, study.network.offline
+        self._trunk = load_trunk(space.trunk, space.image_size, weights, offline) if space.trunk else {}
+        self._trainers = resources.enter_context(open_trainers(study))
+        summary = summarise(self.cohort, self.plan, learns_classes=not self._targets.multi_label)
+        return self.open_ledger(resources, self._trainers, self._identity(), summary)
+
+    def search(self) -> Generator[SearchResult, None, None]:
+        searches = GenomeSearches(self.parallel(self.rows), self._targets, self.progress)
+        trainers, space, folder = self._trainers, self._design.space, self.private / TASKS_FOLDER
+        expected = self._forecast(trainers)
+        self.progress(f"{expected}, in the {trainers.kind} sandbox")
+        self.ledger.append("forecast", expected.model_dump() | {"torch": metadata.version("torch")}, key="run")
+        limits = self.study.training.model_dump_json(include={"seconds", "memory_mb"})
+        self._material = Material(
+            trainers, self.cohort, self._targets, space, self._trunk, folder, limits, self.progress
         )
-        with (
-            open_trainers(study) as trainers,
-            open_run(out, self._identity(Shared(trunk).key), circumstances(study, trainers)) as ledger,
-        ):
-            if not ledger.find("run_finished", "run"):
-                self._describe(ledger)
-                searches = GenomeSearches(
-                    study, self.cohort.digests, self.targets, ledger, self._rows, self._progress, stop
-                )
-                expected = forecast(self._design, trainers, len(self.cohort), list(map(len, self._rows.values())))
-                self._progress(f"{expected}, in the {trainers.kind} sandbox")
-                ledger.append("forecast", expected.model_dump() | {"torch": metadata.version("torch")}, key="run")
-                limits = study.training.model_dump_json(include={"seconds", "memory_mb"})
-                material = Material(
-                    trainers, self.cohort, self.targets, space, trunk, out / TASKS_FOLDER, limits, self._progress
-                )
-                searches.develop(material)
-                ledger.append("sealed", {"notes": searches.library.notes if searches.library else []}, key="run")
-                _test_and_report(ledger, material, self.plan)
-            finish(ledger)
-            shutil.rmtree(out / TASKS_FOLDER, ignore_errors=True)
-        log = EvolutionLog(out)
-        if self._stack and log.wants_stack:
-            return log.outcome(self._stacked(self._stack, out, stop))
-        return log.outcome()
+        yield from searches.models(self._material)
+        self.search_notes = searches.library.notes if searches.library else []
 
-    def _describe(self, ledger: Ledger) -> None:
-        summary = summarise(self.cohort, self.plan, learns_classes=not self.targets.multi_label)
-        describe_cohort(self._study, self.cohort, summary, ledger, self._progress)
+    def predict(self, name: str, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """On the cached tokens of the frozen layers. Calls are booleans, with a column for each target."""
+        model, inputs = load_frozen(self.ledger, name, ViTModel), cohort_inputs(self.cohort, rows, None)
+        outputs = model.infer(replace(inputs, vit_logits=partial(self._material.logits, rows=rows)))
+        if self._targets.multi_label:
+            return outputs.concepts, outputs.concepts >= model.cutoffs
+        return outputs.probabilities, np.eye(len(model.cutoffs), dtype=bool)[outputs.calls]
 
-    def _identity(self, weights: str) -> dict[str, Any]:
-        study, cohort = self._study, self.cohort
+    def record_scores(self, made: dict[Fold, FoldPredictions]) -> None:
+        names, present = self._targets.names, self._targets.present
+        write_predictions(self.ledger, self.cohort, names, present, made)
+        folds = [
+            Called(each.name, each.groups, present[fold.test], each.probabilities, each.calls)
+            for fold, each in made.items()
+        ]
+        self.ledger.append("target_scores", score_targets(folds, names).model_dump(), key="run")
+
+    def write_pages(self) -> list[Path]:
+        return [EvolutionLog(self.out).write_report()]
+
+    def conclude(self) -> EvolveResult:
+        shutil.rmtree(self.private / TASKS_FOLDER, ignore_errors=True)
+        return EvolutionLog(self.out).outcome()
+
+    def _identity(self) -> dict[str, Any]:
+        study, cohort, targets = self.study, self.cohort, self._targets
         return {
             "job": "evolve",
             **study.model_dump(include={"task", "recipe", "seed"}),
             **self._design.model_dump(),
-            "starting weights": weights,
+            "starting weights": Shared(self._trunk).key,
             "training limits": [study.training.seconds, study.training.memory_mb],
-            "targets": self.targets.names,
-            "multi_label": self.targets.multi_label,
-            "cohort": [cohort.fingerprint(), self.targets.fingerprint(cohort)],
-            "split": [
-                [cohort.fingerprint(fold.development), cohort.fingerprint(fold.test)] for fold in self.plan.folds
-            ],
+            "targets": targets.names,
+            "multi_label": targets.multi_label,
+            "cohort": [cohort.fingerprint(), targets.fingerprint(cohort)],
+            "split": split_identity(cohort, self.plan.folds),
             "author": author_label(study),
             "uses_language_model": study.uses_language_model,
             "ungrounded": study.ungrounded and study.uses_language_model,
             "rounds": [study.budget.rounds, study.budget.programs] if study.uses_language_model else None,
         }
-
-    def _stacked(self, study: Study, out: Path, stop: threading.Event | None) -> Path:
-        """A run of its own, beside this one."""
-        from signsmith.jobs.stack import stack
-
-        folder = out.with_name(f"{out.name}-stack")
-        stack(study.changed({"stack.base": model_path(out)}), folder, self._progress, stop)
-        return folder
 
 
 def _stack_study(study: Study, source: Path) -> Study:
@@ -143,41 +151,3 @@ def _stack_study(study: Study, source: Path) -> Study:
         return load_study(source)
     cohort = load_study(source, {"task": study.task}).cohort
     return study.model_copy(update={"cohort": cohort, "author": AuthorSettings()})
-
-
-def _test_and_report(ledger: Ledger, material: Material, plan: FoldPlan) -> None:
-    cohort, targets, parts = material.cohort, material.targets, []
-    for fold in plan.folds:
-        part = score_once(ledger, cohort, fold, partial(_predict, material, model_path(ledger.folder, fold.name)))
-        parts.append(Called(part.name, part.groups, targets.present[fold.test], part.probabilities, part.calls))
-    _write_predictions(ledger, cohort, targets, plan, parts)
-    ledger.append("target_scores", score_targets(parts, targets.names).model_dump(), key="run")
-    conclude(ledger, cohort, lambda folder: [EvolutionLog(folder).write_report()])
-
-
-def _predict(material: Material, path: Path, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """With the frozen file's own weights, on the cached tokens of its frozen layers."""
-    model = load_model(path)
-    assert isinstance(model, ViTModel)
-    return decide(
-        material.logits(model.manifest.genome, model.weights, rows), model.cutoffs, material.targets.multi_label
-    )
-
-
-def _write_predictions(ledger: Ledger, cohort: Cohort, targets: Targets, plan: FoldPlan, parts: list[Called]) -> None:
-    names = np.array(targets.names)
-    rows = [
-        [
-            cohort.names[row],
-            fold.name,
-            "; ".join(names[present]),
-            "; ".join(names[calls]),
-            *probabilities.round(4).tolist(),
-        ]
-        for fold, part in zip(plan.folds, parts, strict=True)
-        for row, present, calls, probabilities in zip(
-            fold.test, part.present, part.calls, part.probabilities, strict=True
-        )
-    ]
-    header = ["image", "fold", "label", "prediction", *(f"probability_{name}" for name in names)]
-    write_atomically(ledger.folder / PRIVATE / "predictions.csv", to_csv([header, *rows]))

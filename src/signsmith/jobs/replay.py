@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from signsmith.auditing.audit import audit
@@ -11,19 +12,22 @@ from signsmith.cohort.settings import CohortSettings
 from signsmith.cohort.splits import plan_folds
 from signsmith.cores import working_in_threads
 from signsmith.errors import InputError
-from signsmith.jobs.run import development_rows, held_out_parts
+from signsmith.jobs.held_out import development_rows
 from signsmith.metrics.held_out import score
 from signsmith.models.loading import frozen_toolkit
 from signsmith.progress import Progress, silent
 from signsmith.reports.run_log import RunLog
 from signsmith.runs.folder import PRIVATE
+from signsmith.runs.seal import score_once
 from signsmith.sandbox.pool import Sandbox
 from signsmith.sandbox.settings import SandboxSettings
+from signsmith.search.candidates import read_candidates
 from signsmith.search.development import Development
 from signsmith.search.measured_cohort import MeasuredCohort
-from signsmith.search.selection import build_model, working_candidates
+from signsmith.search.selection import build_model, working
 from signsmith.storage import Record
-from signsmith.study.settings import Study, load_study
+from signsmith.study.loading import load_study
+from signsmith.study.settings import Study
 
 
 class Replay(Record):
@@ -65,12 +69,13 @@ def replay(
         for name, rows in development_rows(data, plan).items():
             if name in frozen:
                 progress(f"{name}: measuring and fitting again")
-                candidates = working_candidates(run, log.entries, name)
+                candidates = working(read_candidates(run, log.entries, name))
                 if model := build_model(study, Development(measured, rows, study.method, study.seed), candidates):
                     models[name] = model
                     ledger.append("frozen", {}, key=name)
-        parts = held_out_parts(ledger, measured, plan, models)
-    scores = score(list(parts.values()), data.positive) if parts else None
+        folds = (fold for fold in plan.folds if fold.name in models)
+        parts = [score_once(ledger, data, fold, partial(measured.predict, models[fold.name])) for fold in folds]
+    scores = score(parts, data.positive) if parts else None
     same = {name: name in models and models[name].fingerprint == fingerprint for name, fingerprint in frozen.items()}
     return Replay(
         reproduced=all(same.values()) and scores == log.scores,

@@ -1,4 +1,4 @@
-"""Reviewers' decisions on signs, and the evidence as files for other tools."""
+"""`review`: records a reviewer's decision on a sign."""
 
 from pathlib import Path
 
@@ -6,15 +6,11 @@ from signsmith.auditing.audit import audit
 from signsmith.boundary.ledger import Ledger
 from signsmith.boundary.signature import own_public_key, sign_head
 from signsmith.errors import InputError
-from signsmith.evidence.export import to_bibtex, to_csv, to_ris
-from signsmith.evidence.verdict import Verdict
 from signsmith.models.loading import load_signs
 from signsmith.runs import registry
 from signsmith.runs.folder import locked, model_path, require_run, run_id
-from signsmith.storage import write_atomically
 
 MAX_REASON_CHARACTERS = 2000
-UNGROUNDED = Verdict(status="could_not_check", reason="Ungrounded run: the sign has no source.", checks={})
 
 
 def review(run: Path | str, sign: str, *, accept: bool, reason: str, reviewer: str) -> dict[str, str]:
@@ -41,17 +37,3 @@ def review(run: Path | str, sign: str, *, accept: bool, reason: str, reviewer: s
         registry.record_review(model.manifest.task, model.manifest.classes, found, accept)
         ledger.append("review", decision | {"digest": found.digest})
         return decision | {"anchor": str(sign_head(ledger, run_id(ledger)))}
-
-
-def export_evidence(run: Path | str, folder: Path) -> list[Path]:
-    """The delivered model's evidence as CSV, BibTeX and RIS."""
-    evidence = [
-        (each.sign.claim, each.verdict or UNGROUNDED) for each in load_signs(model_path(Path(run))).manifest.signs
-    ]
-    files = {
-        folder / f"evidence.{suffix}": write(evidence)
-        for suffix, write in (("csv", to_csv), ("bib", to_bibtex), ("ris", to_ris))
-    }
-    for path, text in files.items():
-        write_atomically(path, text)
-    return list(files)

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from signsmith.errors import InputError
 from signsmith.models.container import read_model_file
-from signsmith.models.interface import FORMAT_VERSION, FrozenModel, Header
+from signsmith.models.interface import FrozenModel
+from signsmith.models.manifest import FORMAT_VERSION, Header
 from signsmith.models.signs import SignModel
 from signsmith.storage import parse_record
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from signsmith.cohort.images import find_images, image_from_array, read_image
 from signsmith.errors import InputError
-from signsmith.models.interface import FrozenModel, Outputs
+from signsmith.models.inference import Inputs, Outputs, image_inputs
+from signsmith.models.interface import FrozenModel
 from signsmith.models.loading import load_model
 from signsmith.models.signs import SignModel
 from signsmith.sandbox.pool import Sandbox
@@ -43,12 +44,7 @@ def pixels_of(image: Image) -> np.ndarray:
         return image_from_array(image)
     if not isinstance(image, Path | str | bytes):
         raise InputError(f"An image is a path, a file's bytes or a NumPy array, not a {type(image).__name__}.")
-    try:
-        return read_image(image if isinstance(image, bytes) else Path(image))
-    except InputError as error:
-        raise InputError(
-            str(error) if isinstance(image, bytes) or str(image) in str(error) else f"{image}: {error}"
-        ) from None
+    return read_image(image if isinstance(image, bytes) else Path(image))
 
 
 def _require_several(images: Sequence[Image]) -> None:
@@ -78,18 +74,16 @@ class Predictor:
         if self.sandbox:
             self.sandbox.close()
 
-    def measure(self, images: Sequence[Image]) -> np.ndarray:
-        """The values of its signs, one row an image."""
+    def inputs(self, images: Sequence[Image]) -> Inputs:
+        """The images as `model.infer` takes them, to be measured in this predictor's sandbox."""
         _require_several(images)
-        signs = self.model.sign_model
-        return signs.measure(self.sandbox, images, pixels_of) if signs else np.zeros((len(images), 0), np.float32)
+        return image_inputs(images, pixels_of, self.sandbox)
 
     def predict(self, images: Sequence[Image]) -> list[Prediction]:
         """One for each image: a path, a file's bytes, or an array."""
-        _require_several(images)
-        if not len(images):
+        if not len((inputs := self.inputs(images)).items):
             return []
-        outputs = self.model.examine(self.sandbox, images, pixels_of)
+        outputs = self.model.infer(inputs)
         return [
             self._prediction(str(image) if isinstance(image, Path | str) else str(row), outputs, row)
             for row, image in enumerate(images)

@@ -1,29 +1,24 @@
 """A frozen model of signs: their code and evidence, the toolkit that they were written for, and the learner."""
 
 import functools
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field
 
 from signsmith.classifiers.learner import Learner
-from signsmith.cohort.cohort import Cohort
-from signsmith.errors import InputError
 from signsmith.evidence.verdict import Verdict
 from signsmith.models.container import ModelFile
 from signsmith.models.diagnostics import SignDiagnostics
-from signsmith.models.interface import Header, Load, Outputs, hash_order
+from signsmith.models.inference import Inputs, Outputs
+from signsmith.models.manifest import Header
 from signsmith.programs.checks import InvalidProgram, checked_tree
 from signsmith.programs.contract import Sign
-from signsmith.sandbox.pool import Sandbox
-from signsmith.sandbox.worker import ProgramFault
 from signsmith.storage import Record, canonical_json, sha256
 
 MAX_MODEL_SIGNS = 2000
-Item = TypeVar("Item")
 
 
 class RetainedSign(Record):
@@ -71,37 +66,19 @@ class SignModel:
     def sign_model(self) -> Self:
         return self
 
-    def examine(self, sandbox: Sandbox | None, items: Sequence[Any], load: Load) -> Outputs:
-        learner, values = self.learner, self.measure(sandbox, items, load)
-        probabilities = learner.probabilities(values)
-        return Outputs(
-            probabilities=probabilities,
-            calls=learner.calls(probabilities),
-            unsure=learner.unsure(probabilities),
+    def infer(self, inputs: Inputs) -> Outputs:
+        learner, values = self.learner, self.measure(inputs)
+        return Outputs.decided(
+            learner.probabilities(values),
+            self.thresholds,
             unfamiliar=learner.novelty(values) > learner.novelty_limit,
             unreadable=np.isnan(values).all(1),
             signs=values,
         )
 
-    def measure(self, sandbox: Sandbox | None, items: Sequence[Item], load: Callable[[Item], np.ndarray]) -> np.ndarray:
-        """Sign values, NaN where there is none. An image on which the program gives out costs only its own row."""
-        if sandbox is None or sandbox.toolkit != self.toolkit:
-            raise ValueError("A model must be measured in a sandbox that was opened with its own toolkit.")
-        try:
-            return sandbox.measure(self.signs, items, load).values
-        except ProgramFault as fault:
-            if fault.kind == "load_error":
-                raise InputError(
-                    "The model's code does not load in the sandbox; `signsmith doctor` shows its libraries."
-                ) from None
-            if len(items) == 1:
-                return np.full((1, len(self.signs)), np.nan, np.float32)
-            half = len(items) // 2
-            return np.vstack([self.measure(sandbox, part, load) for part in (items[:half], items[half:])])
-
-    def measure_rows(self, sandbox: Sandbox, cohort: Cohort, rows: np.ndarray) -> np.ndarray:
-        order = hash_order(cohort, rows)
-        return self.measure(sandbox, list(rows[order]), cohort.pixels.__getitem__)[np.argsort(order)]
+    def measure(self, inputs: Inputs) -> np.ndarray:
+        """Its signs' values, one row an image."""
+        return inputs.sign_values(self.signs, self.toolkit)
 
     def save(self, path: Path) -> None:
         ModelFile(self.manifest.model_dump_json(indent=1).encode(), self.learner.arrays(), self.toolkit).write(path)

@@ -1,11 +1,10 @@
 """A frozen StackNet: its networks, its first-level classifiers, its signs if any, and its meta-classifier."""
 
 import functools
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -22,13 +21,13 @@ from signsmith.errors import InputError
 from signsmith.models import signs as sign_models
 from signsmith.models.arrays import Shapes, digest, require_shapes, vit_shapes
 from signsmith.models.container import ModelFile
-from signsmith.models.interface import Header, Load, Outputs
+from signsmith.models.inference import Inputs, Outputs
+from signsmith.models.manifest import Header
 from signsmith.models.vit import MAX_TARGETS
 from signsmith.networks.pictures import prepare
 from signsmith.networks.resnet_weights import resnet_shapes
 from signsmith.networks.trunks import require_torch
 from signsmith.networks.weights import Weights, prefixed, under
-from signsmith.sandbox.pool import Sandbox
 from signsmith.storage import Record, canonical_json, sha256
 
 if TYPE_CHECKING:
@@ -43,7 +42,7 @@ IMAGES_AT_ONCE = 64
 
 
 class MetaClassifier(Record):
-    """A meta-classifier. The paper's CNN reads the ResNet's features themselves; a blend reads logits alone."""
+    """The paper's CNN reads the ResNet's features themselves; a blend reads logits alone."""
 
     kind: Literal["blend", "cnn"]
     inputs: tuple[Input, ...] = Field(min_length=1, max_length=4)
@@ -59,18 +58,19 @@ class Manifest(Header):
     heads: dict[Input, float]  # the inputs with linear heads on the backbone, and their penalties
     networks: dict[Input, tuple[Choice, ...]]  # the inputs that are whole ViTs, and how each was trained
     signs: sign_models.Manifest | None
-    judges: dict[str, MetaClassifier] = Field(
-        max_length=16
-    )  # STACK, and in a held-out fold those that it is compared with
+    # STACK, and in a held-out fold those that it is compared with.
+    meta_classifiers: dict[str, MetaClassifier] = Field(alias="judges", max_length=16)
 
     @model_validator(mode="after")
     def _has_every_input(self) -> Self:
         present = {*self.heads, *self.networks, *["signs"] * bool(self.signs)}
-        for meta in self.judges.values():
+        for meta in self.meta_classifiers.values():
             if not set(meta.inputs) <= ({"vit", "resnet"} & {"resnet", *present} if meta.kind == "cnn" else present):
                 raise ValueError("a meta-classifier reads an input that the model lacks")
         counts = {"vit": len(self.classes), "single": 1}
-        if STACK not in self.judges or any(len(each) != counts.get(name) for name, each in self.networks.items()):
+        if STACK not in self.meta_classifiers or any(
+            len(each) != counts.get(name) for name, each in self.networks.items()
+        ):
             raise ValueError("a classifier is missing")
         if self.signs and (self.signs.classes != self.classes or self.signs.ungrounded > self.ungrounded):
             raise ValueError("its signs are for other classes, or are ungrounded while it is not")
@@ -97,47 +97,43 @@ class StackModel:
     def concepts(self) -> dict[str, float]:
         return self.manifest.layout.concepts
 
-    def examine(self, sandbox: Sandbox | None, items: Sequence[Any], load: Load) -> Outputs:
-        signs, layout = self.sign_model, self.manifest.layout
-        with ThreadPoolExecutor(1) as meanwhile:  # from a cold start, importing torch outlasts measuring an image
-            loading = meanwhile.submit(lambda: self._encoder)
-            values = signs.measure(sandbox, items, load) if signs else np.zeros((len(items), 0))
-        encoder, batches = loading.result(), []
-        for start in range(0, len(items), IMAGES_AT_ONCE):
-            batch = slice(start, start + IMAGES_AT_ONCE)
-            pixels = prepare(map(load, items[batch]), layout.genome.image_size)
-            encoded = layout.parts(encoder(pixels))
-            logits = self.logits(encoded, values[batch]) | self.network_logits(pixels)
-            unfamiliar = OodDetector.from_arrays(self.arrays).unfamiliar(encoded["pooled"])
-            batches.append(
-                (self.probabilities(logits, encoded), unfamiliar, decision_rule.sigmoid(encoded["concepts"]))
-            )
-        probabilities, unfamiliar, concepts = map(np.concatenate, zip(*batches, strict=True))
-        return Outputs(
-            probabilities=probabilities,
-            calls=decision_rule.calls(probabilities, self.thresholds),
-            unsure=decision_rule.unsure(probabilities, self.thresholds),
-            unfamiliar=unfamiliar,
-            unreadable=np.zeros(len(items), bool),
-            concepts=concepts,
-            signs=values,
-        )
+    def infer(self, inputs: Inputs) -> Outputs:
+        return self.infer_with_rivals(inputs)[STACK]
 
-    def logits(self, encoded: Weights, sign_values: np.ndarray) -> dict[Input, np.ndarray]:
-        """Of the first-level classifiers that need no network of their own."""
-        found = {name: head_logits(self.arrays[f"heads.{name}"], encoded[READS[name]]) for name in self.manifest.heads}
-        return found | ({"signs": self.sign_model.learner.logits(sign_values)} if self.sign_model else {})
-
-    def network_logits(self, pixels: np.ndarray) -> dict[Input, np.ndarray]:
-        """Of the whole ViTs of the paper's recipe."""
+    def infer_with_rivals(self, inputs: Inputs) -> dict[str, Outputs]:
+        """By meta-classifier: its own and, in a held-out fold, those that it is compared with."""
+        values = self.sign_model.measure(inputs) if self.sign_model else np.zeros((len(inputs.items), 0))
+        ood, batches = OodDetector.from_arrays(self.arrays), []
+        for encoded, logits in self._first_level(inputs, values):
+            each = [self._probabilities(name, logits, encoded) for name in self.manifest.meta_classifiers]
+            batches.append((ood.unfamiliar(encoded["pooled"]), decision_rule.sigmoid(encoded["concepts"]), *each))
+        unfamiliar, concepts, *probabilities = map(np.concatenate, zip(*batches, strict=True))
         return {
-            name: np.hstack([network.features_and_logits(pixels)[1] for network in networks])
-            for name, networks in self._networks.items()
+            name: Outputs.decided(each, self.thresholds, unfamiliar=unfamiliar, concepts=concepts, signs=values)
+            for name, each in zip(self.manifest.meta_classifiers, probabilities, strict=True)
         }
 
-    def probabilities(self, logits: dict[Input, np.ndarray], encoded: Weights, name: str = STACK) -> np.ndarray:
+    def _first_level(self, inputs: Inputs, values: np.ndarray) -> Iterator[tuple[Weights, dict[Input, np.ndarray]]]:
+        """For each batch of images, their encodings and the logits of every first-level classifier."""
+        if self.backbone is None:
+            raise InputError("This file is the record of a held-out fold. Predict with its run's model.signsmith.")
+        manifest, layout = self.manifest, self.manifest.layout
+        known = inputs.encodings(self.backbone) if inputs.encodings else None
+        for start in range(0, len(inputs.items), IMAGES_AT_ONCE):
+            batch = slice(start, start + IMAGES_AT_ONCE)
+            if manifest.networks or not known:
+                pixels = prepare(map(inputs.load, inputs.items[batch]), layout.genome.image_size)
+            encoded = {part: known[part][batch] for part in known} if known else layout.parts(self._encoder(pixels))
+            logits = {name: head_logits(self.arrays[f"heads.{name}"], encoded[READS[name]]) for name in manifest.heads}
+            for name in manifest.networks:  # the whole ViTs of the paper's recipe
+                logits[name] = np.hstack([each.features_and_logits(pixels)[1] for each in self._networks[name]])
+            if self.sign_model:
+                logits["signs"] = self.sign_model.learner.logits(values[batch])
+            yield encoded, logits
+
+    def _probabilities(self, name: str, logits: dict[Input, np.ndarray], encoded: Weights) -> np.ndarray:
         """For a population with the development data's mix of classes."""
-        meta, weights = self.manifest.judges[name], under(f"judges.{name}", self.arrays)
+        meta, weights = self.manifest.meta_classifiers[name], under(f"judges.{name}", self.arrays)
         if meta.kind == "blend":
             even = blended(weights["blend"], [logits[each] for each in meta.inputs])
         else:
@@ -150,12 +146,13 @@ class StackModel:
         signs = self.sign_model
         arrays = self.arrays | prefixed("backbone", self.backbone.weights if self.backbone else {})
         arrays |= prefixed("signs", signs.learner.arrays() if signs else {})
-        ModelFile(self.manifest.model_dump_json(indent=1).encode(), arrays, signs.toolkit if signs else {}).write(path)
+        ModelFile(
+            self.manifest.model_dump_json(indent=1, by_alias=True).encode(), arrays, signs.toolkit if signs else {}
+        ).write(path)
 
     @functools.cached_property
     def _encoder(self) -> "Encoder":
-        if self.backbone is None:
-            raise InputError("This file is the record of a held-out fold. Predict with its run's model.signsmith.")
+        assert self.backbone
         require_torch()
         from signsmith.classifiers.stacknet.passes import Encoder
 
@@ -201,7 +198,7 @@ def _shapes(manifest: Manifest) -> Shapes:
     for name, choices in manifest.networks.items():
         for index in range(len(choices)):
             shapes |= prefixed(f"networks.{name}.{index}", vit_shapes(layout.genome, classes // len(choices)))
-    for title, meta in manifest.judges.items():
+    for title, meta in manifest.meta_classifiers.items():
         features = ("vit" in meta.inputs) * (classes + STATISTICS) + ("resnet" in meta.inputs) * layout.sizes["resnet"]
         own = cnn_shapes(features, classes) if meta.kind == "cnn" else {"blend": (len(meta.inputs) + classes,)}
         shapes |= prefixed(f"judges.{title}", own)

@@ -1,10 +1,9 @@
 """A frozen ViT: a genome, all its weights, and the classes or concepts that it tells. It holds no code."""
 
 import functools
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -14,12 +13,12 @@ from signsmith.classifiers.linear import softmax
 from signsmith.classifiers.ood import OodDetector
 from signsmith.models.arrays import digest, require_shapes, vit_shapes
 from signsmith.models.container import ModelFile
-from signsmith.models.interface import Header, Load, Outputs
+from signsmith.models.inference import Inputs, Outputs
+from signsmith.models.manifest import Header
 from signsmith.networks.pictures import prepare
 from signsmith.networks.trunks import require_torch
 from signsmith.networks.weights import Weights, prefixed, under
 from signsmith.programs.genome import Genome
-from signsmith.sandbox.pool import Sandbox
 from signsmith.storage import sha256
 
 if TYPE_CHECKING:
@@ -73,21 +72,18 @@ class ViTModel:
     def sign_model(self) -> None:
         return None
 
-    def examine(self, sandbox: Sandbox | None, items: Sequence[Any], load: Load) -> Outputs:
-        network, size = self._network, self.manifest.genome.image_size
-        passes = [network.features_and_logits(prepare([load(item)], size)) for item in items]
-        features, logits = map(np.concatenate, zip(*passes, strict=True))
-        never = np.zeros(len(items), bool)
-        unfamiliar = self.ood.unfamiliar(features) if self.ood else never
+    def infer(self, inputs: Inputs) -> Outputs:
+        genome, never = self.manifest.genome, np.zeros(len(inputs.items), bool)
+        if inputs.vit_logits and not self.ood:
+            logits, unfamiliar = inputs.vit_logits(genome, self.weights), never
+        else:
+            images = (prepare([inputs.load(item)], genome.image_size) for item in inputs.items)
+            features, logits = map(np.concatenate, zip(*map(self._network.features_and_logits, images), strict=True))
+            unfamiliar = self.ood.unfamiliar(features) if self.ood else never
         if self.manifest.concepts:
-            nothing = np.zeros((len(items), 0))
-            return Outputs(nothing, never.astype(int), never, unfamiliar, never, concepts=decision_rule.sigmoid(logits))
-        probabilities = softmax(logits.astype(float))
-        calls, unsure = (
-            decision_rule.calls(probabilities, self.cutoffs),
-            decision_rule.unsure(probabilities, self.cutoffs),
-        )
-        return Outputs(probabilities, calls, unsure, unfamiliar, never)
+            nothing, concepts = np.zeros((len(never), 0)), decision_rule.sigmoid(logits)
+            return Outputs(nothing, never.astype(int), never, unfamiliar, never, concepts)
+        return Outputs.decided(softmax(logits.astype(float)), self.cutoffs, unfamiliar=unfamiliar)
 
     def save(self, path: Path) -> None:
         restore(self.manifest, self._arrays(), {})  # a file that could not be read back is never written

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from signsmith.boundary.messages import AlertKind, NightStatus
 from signsmith.cohort.words import counted, first_few
-from signsmith.jobs.refine.journal import Contender, History, Reason
 from signsmith.metrics.drift import Drift
 from signsmith.runs.folder import model_path
+from signsmith.runs.refinement import Contender, History, Reason
 from signsmith.storage import Record
 
 FILE_NAME = "digest.txt"
@@ -23,6 +23,9 @@ REASONS: dict[Reason, str] = {
 class Alert(Record):
     kind: AlertKind
     text: str
+
+    def __str__(self) -> str:
+        return f"ALERT ({self.kind.replace('_', ' ')}): {self.text}"
 
 
 class Images(Record):
@@ -124,7 +127,7 @@ def digest_lines(result: NightResult) -> Iterator[str]:
     images, champion = result.images, result.champion
     yield f"Night {result.night}, {result.date}: {result.status.replace('_', ' ').upper()}"
     yield result.task + ("; UNGROUNDED: no sign was checked against the literature" if result.ungrounded else "")
-    yield from (f"ALERT ({alert.kind.replace('_', ' ')}): {alert.text}" for alert in result.alerts)
+    yield from map(str, result.alerts)
     if champion and result.champion_because:
         about = f"{counted(champion.signs, 'sign')}, from night {champion.night}; {REASONS[result.champion_because]}"
         title = "Suspended champion" if not result.model else "New champion" if result.champion_changed else "Champion"

@@ -8,7 +8,8 @@ from signsmith.metrics.multi_label import TargetScores
 from signsmith.programs.genome import Genome
 from signsmith.reports import evolution_plots as plots
 from signsmith.reports.pages import write_page
-from signsmith.reports.run_log import JobResult, RunLog
+from signsmith.reports.results import JobResult
+from signsmith.reports.run_log import RunLog
 from signsmith.runs.folder import FINAL
 from signsmith.storage import Record
 
@@ -77,7 +78,7 @@ class EvolutionLog(RunLog):
             notes.append(f"{failed} of the genomes ran out of time or memory, or diverged, and were given no fitness.")
         return notes
 
-    def outcome(self, stack: Path | None = None) -> EvolveResult:
+    def outcome(self) -> EvolveResult:
         scores, searches = TargetScores.model_validate(self.latest("target_scores")), self.searches()
         headline = scores.overall["macro_f1"]
         return EvolveResult(
@@ -87,7 +88,7 @@ class EvolutionLog(RunLog):
             scores=scores,
             genome=searches[-1].best.genome,
             searches=searches,
-            stack=stack,
+            stack=None,
         )
 
     def write_report(self) -> Path:

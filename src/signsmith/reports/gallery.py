@@ -1,8 +1,7 @@
 """The private page that shows, for each sign, its lowest and highest images with the measured region outlined."""
 
 import base64
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,7 @@ from signsmith.reports.pages import templates
 from signsmith.reports.run_log import GALLERY
 from signsmith.sandbox.worker import ProgramFault
 from signsmith.search.measured_cohort import MeasuredCohort
-from signsmith.storage import canonical_json, sha256, write_atomically
+from signsmith.storage import write_atomically
 
 AT_EACH_END = 3
 
@@ -43,9 +42,7 @@ def data_url(rgb: np.ndarray) -> str:
     return f"data:image/jpeg;base64,{base64.b64encode(encoded.tobytes()).decode()}"
 
 
-def write_gallery(run: Path, measured: MeasuredCohort, model: SignModel | None) -> None:
-    if model is None:
-        return
+def write_gallery(run: Path, measured: MeasuredCohort, model: SignModel) -> None:
     cohort, signs = measured.cohort, model.signs
     values = measured.measurements.read(signs, np.arange(len(cohort))).values
     ranked = [
@@ -88,21 +85,14 @@ def write_gallery(run: Path, measured: MeasuredCohort, model: SignModel | None) 
 def _pictures(measured: MeasuredCohort, signs: Sequence[Sign], rows: list[int]) -> dict[int, dict[str, Any]]:
     """Each row's thumbnail, and its outlines by region. Most signs share a region, so one outlines it for all."""
     outliners, pixels = {region_of(sign): sign for sign in signs if sign.region}, measured.cohort.pixels
-
-    def draw(places: list[int]) -> Iterator[bytes]:
-        wanted = [rows[place] for place in places]
-        try:
-            masks = (
-                measured.sandbox.outline(list(outliners.values()), wanted, pixels.__getitem__) if outliners else None
-            )
-        except ProgramFault:
-            masks = None
-        for number, row in enumerate(wanted):
-            paths = {} if masks is None else dict(zip(outliners, map(outline_path, masks[number]), strict=True))
-            yield json.dumps({"thumbnail": thumbnail(pixels[row]), "outlines": paths}).encode()
-
-    how = sha256(
-        canonical_json([measured.sandbox.conditions, [[region, sign.code] for region, sign in outliners.items()]])
-    )
-    drawn = measured.cache.each([["picture", how, measured.cohort.digests[row]] for row in rows], draw)
-    return dict(zip(rows, map(json.loads, drawn), strict=True))
+    try:
+        masks = measured.sandbox.outline(list(outliners.values()), rows, pixels.__getitem__) if outliners else None
+    except ProgramFault:
+        masks = None
+    return {
+        row: {
+            "thumbnail": thumbnail(pixels[row]),
+            "outlines": {} if masks is None else dict(zip(outliners, map(outline_path, masks[place]), strict=True)),
+        }
+        for place, row in enumerate(rows)
+    }

@@ -3,86 +3,21 @@
 import functools
 from collections import Counter, defaultdict
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from signsmith.boundary.ledger import Entry, read_entries
+from signsmith.agents.steps import replies_by_round
+from signsmith.boundary.ledger import Entry, feedback_bits, read_entries
 from signsmith.boundary.signature import anchor_path
 from signsmith.cohort.summary import CohortSummary
 from signsmith.cohort.words import first_few
 from signsmith.metrics.held_out import Scores
 from signsmith.models.loading import load_signs
 from signsmith.models.signs import SignModel
+from signsmith.reports.results import RoundSummary, RunResult, SignSummary, Usage
 from signsmith.runs.folder import FINAL, PRIVATE, model_path, require_run
-from signsmith.storage import Record
+from signsmith.search.candidates import read_candidates
 
 REPORT, MODEL_CARD, GALLERY = "report.html", "model-card.html", f"{PRIVATE}/gallery.html"
-
-
-class RoundSummary(Record):
-    """Over all the searches of a run."""
-
-    round: int
-    asked: int  # programs that a language model was asked for, or that the catalogue wrote
-    written: int
-    ran: int
-    signs: int
-    usable_signs: int
-    citations: int
-    citations_verified: int
-    best_validation: int | None  # in percent
-
-
-class Usage(Record):
-    calls: int
-    input_tokens: int
-    output_tokens: int
-    tokens_estimated: bool
-    dollars: float | None  # None where the price is unknown
-    unusable_replies: dict[str, int]  # cut, refused or malformed
-    messages_sent: int
-    feedback_bits: int
-    feedback_bits_in_all_runs: int
-    feedback_bits_limit: int
-
-
-class SignSummary(Record):
-    name: str
-    definition: str
-    importance: float
-    quote: str | None
-    source: str | None
-    flags: list[str]
-
-
-class JobResult(Record):
-    """What `run`, `stack` and `evolve` all answer with."""
-
-    task: str
-    author: str
-    uses_language_model: bool
-    ungrounded: bool
-    recipe: str
-    sandbox: str
-    test_openings: int
-    usage: Usage
-    notes: list[str]
-    model: Path | None
-    fingerprint: str | None
-    report: Path
-    ledger: Path
-    anchor: Path
-
-
-class RunResult(JobResult):
-    status: Literal["finished", "no_model"]
-    classes: list[str]
-    balanced_accuracy: float | None  # held out, the mean over sites or folds
-    interval: tuple[float, float] | None
-    scores: Scores | None
-    signs: list[SignSummary]
-    left_out: dict[str, str]  # why each other sign of the final search is not in the model
-    rounds: list[RoundSummary]
-    model_card: Path
 
 
 class RunLog:
@@ -122,20 +57,15 @@ class RunLog:
     @functools.cached_property
     def programs(self) -> list[dict[str, Any]]:
         """Each program with its trial, by search and then in the order written."""
-        trials = {entry.key: entry.data for entry in self.of_kind("trial")}
-        untried = {"status": "not_run", "error": "", "balanced_accuracy": None, "usable": 0}
-        found = [
-            {"name": entry.key, **entry.data, **trials.get(entry.key, untried)} for entry in self.of_kind("program")
-        ]
-        return sorted(found, key=lambda program: _search_order(program["search"]))
+        found = sorted(read_candidates(self.folder, self.entries), key=lambda each: _search_order(each.search))
+        return [{"name": each.name, **each.summary} for each in found]
 
     @property
     def left_out(self) -> dict[str, str]:
         return dict(self.frozen.get(FINAL, {}).get("left_out", {}))
 
     def rounds(self) -> list[RoundSummary]:
-        replies = (entry.key.split("-") for entry in self.of_kind("reply") if entry.key.endswith("-programs"))
-        requests = Counter(int(words[-2]) for words in replies)
+        requests = replies_by_round(self.entries, "programs")
         summaries = []
         for number in sorted({program["round"] for program in self.programs} | set(requests)):
             programs = [program for program in self.programs if program["round"] == number]
@@ -264,8 +194,3 @@ def _search_order(search: str) -> tuple[bool, int, str]:
 def _cause(program: dict[str, Any]) -> str:
     outcome = program["status"].replace("_", " ") if program["admitted"] else "the gate admitted none of its signs"
     return str(program["problem"] or program["error"] or outcome)
-
-
-def feedback_bits(outbound: list[Entry]) -> int:
-    """A call that was sent again carries nothing new."""
-    return sum({entry.data["step"]: bits for entry in outbound if (bits := entry.data.get("feedback_bits"))}.values())

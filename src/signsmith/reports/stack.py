@@ -8,7 +8,8 @@ from signsmith.metrics.held_out import Scores
 from signsmith.models.loading import load_model
 from signsmith.models.stack import STACK, StackModel
 from signsmith.reports.pages import by_importance, write_page
-from signsmith.reports.run_log import REPORT, JobResult, RunLog
+from signsmith.reports.results import JobResult
+from signsmith.reports.run_log import REPORT, RunLog
 from signsmith.runs.folder import model_path
 
 
@@ -42,7 +43,7 @@ class StackLog(RunLog):
             interval=(headline.low, headline.high),
             scores=scores,
             comparisons=self.latest("comparisons"),
-            inputs=model.manifest.judges[STACK].inputs,
+            inputs=model.manifest.meta_classifiers[STACK].inputs,
             signs=[sign.name for sign in model.sign_model.signs] if model.sign_model else [],
             concepts=list(model.concepts),
         )

@@ -22,8 +22,16 @@ def model_path(run: Path, search: str = FINAL) -> Path:
     return run / "model.signsmith" if search == FINAL else run / "models" / f"{search}.signsmith"
 
 
+def checkpoints_path(run: Path, search: str) -> Path:
+    return run / PRIVATE / "checkpoints" / f"{search}.sqlite"
+
+
 def run_id(ledger: Ledger) -> str:
     return str(ledger.entries[0].data["run"])
+
+
+def is_finished(ledger: Ledger) -> bool:
+    return ledger.find("run_finished", "run") is not None
 
 
 def require_run(run: Path) -> Path:
@@ -80,14 +88,14 @@ def open_run(run: Path, identity: dict[str, Any], circumstances: dict[str, Any])
         circumstances = {"signsmith": metadata.version("signsmith"), **circumstances}
         if not ledger.entries:
             ledger.append("run_started", {"run": uuid.uuid4().hex, "identity": identity, **circumstances}, key="run")
-        elif not ledger.find("run_finished", "run"):
+        elif not is_finished(ledger):
             ledger.append("run_resumed", circumstances)
         yield ledger
 
 
 def _require_unshortened(ledger: Ledger) -> None:
     """Resuming a finished run whose ledger was cut back would reopen its test data and sign the result."""
-    if ledger.entries and not ledger.find("run_finished", "run") and anchor_path(run_id(ledger)).exists():
+    if ledger.entries and not is_finished(ledger) and anchor_path(run_id(ledger)).exists():
         raise InputError(
             f"The run in {ledger.folder} was finished, but its ledger has lost lines. Choose another --out."
         )

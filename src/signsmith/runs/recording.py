@@ -1,6 +1,6 @@
 """What every kind of run writes to its ledger as it starts and as it ends."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +9,6 @@ from signsmith.boundary.signature import FILE_NAME as SIGNATURE
 from signsmith.boundary.signature import anchor_path, sign_head
 from signsmith.cohort.cohort import Cohort
 from signsmith.cohort.splits import Fold
-from signsmith.cohort.summary import CohortSummary
-from signsmith.progress import Progress
-from signsmith.runs import registry
 from signsmith.runs.folder import PRIVATE, run_id
 from signsmith.sandbox.pool import Sandbox
 from signsmith.sandbox.tasks import TaskRunner
@@ -26,7 +23,7 @@ def identity(study: Study, cohort: Cohort, folds: Sequence[Fold]) -> dict[str, A
         "classes": cohort.classes,
         "positive class": cohort.positive,
         "cohort": cohort.fingerprint(),
-        "split": [[cohort.fingerprint(fold.development), cohort.fingerprint(fold.test)] for fold in folds],
+        "split": split_identity(cohort, folds),
         "author": study.author_label,
         "program": study.program and study.program.is_file() and sha256(study.program.read_bytes()),
         "uses_language_model": study.uses_language_model,
@@ -34,6 +31,10 @@ def identity(study: Study, cohort: Cohort, folds: Sequence[Fold]) -> dict[str, A
         "rounds": study.budget.rounds,
         "programs": study.budget.programs,
     }
+
+
+def split_identity(cohort: Cohort, folds: Sequence[Fold]) -> list[list[str]]:
+    return [[cohort.fingerprint(fold.development), cohort.fingerprint(fold.test)] for fold in folds]
 
 
 def circumstances(study: Study, sandbox: Sandbox | TaskRunner) -> dict[str, Any]:
@@ -47,25 +48,11 @@ def circumstances(study: Study, sandbox: Sandbox | TaskRunner) -> dict[str, Any]
     }
 
 
-def describe_cohort(study: Study, cohort: Cohort, summary: CohortSummary, ledger: Ledger, progress: Progress) -> None:
-    for line in (*summary.notes, *summary.warnings):
-        progress(line)
-    ledger.append("cohort", summary.model_dump(), key="cohort")
-    write_atomically(ledger.folder / PRIVATE / "study.json", study.model_dump_json(indent=1, exclude={"network"}))
-    write_private_notes(ledger, cohort.private_notes)
+def write_private_notes(run: Path, notes: Sequence[str]) -> None:
+    write_atomically(run / PRIVATE / "notes.txt", "".join(f"{note}\n" for note in notes))
 
 
-def write_private_notes(ledger: Ledger, notes: Sequence[str]) -> None:
-    write_atomically(ledger.folder / PRIVATE / "notes.txt", "".join(f"{note}\n" for note in notes))
-
-
-def conclude(ledger: Ledger, cohort: Cohort, report: Callable[[Path], list[Path]]) -> None:
-    """Record the counts over all runs, and then the pages that `report` writes in the run's folder."""
-    ledger.append("totals", {kind: registry.total(kind, cohort.digests) for kind in ("opening", "feedback")}, key="run")
-    ledger.append("run_finished", {}, key="run", files=report(ledger.folder))
-
-
-def finish(ledger: Ledger) -> None:
+def sign_once(ledger: Ledger) -> None:
     """Sign a finished run once. A ledger that was changed afterwards never earns a new signature."""
     signature, anchor = ledger.folder / SIGNATURE, anchor_path(run_id(ledger))
     if not signature.exists():

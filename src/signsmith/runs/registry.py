@@ -1,15 +1,11 @@
 """What is counted across all runs on this machine: openings of test data, bits of feedback, reviewers' decisions.
-It also knows where the runs' caches are.
 
 Counts belong to images, by the hash of their pixels, so that renaming, adding or removing files resets nothing.
 """
 
-import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from itertools import islice
-from pathlib import Path
 from typing import Literal
 
 from signsmith.errors import BudgetSpent
@@ -17,7 +13,6 @@ from signsmith.programs.contract import Sign
 from signsmith.storage import canonical_json, home_folder, require_version, sha256
 
 FORMAT_VERSION = 1
-EARLIER_CACHES = 8
 SCHEMA = """
     CREATE TABLE IF NOT EXISTS members (images TEXT, image TEXT, PRIMARY KEY (images, image)) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS events (kind TEXT, name TEXT, images TEXT, amount INTEGER, PRIMARY KEY (kind, name));
@@ -93,20 +88,6 @@ def concerned(kind: Kind, name: str, digests: Iterable[str]) -> list[bool]:
 def overlap(kind: Kind, name: str, digests: Iterable[str]) -> int:
     """How many of these images an event concerned."""
     return sum(concerned(kind, name, digests))
-
-
-def exchange_caches(own: Path, digests: Iterable[str]) -> list[Path]:
-    """Record a cache of these images, and return the latest others that share one with it and still exist."""
-    query = """
-        SELECT name FROM events WHERE kind = 'cache' AND name != ? AND images IN (
-            SELECT other.images FROM members AS asked JOIN members AS other USING (image) WHERE asked.images = ?
-        ) ORDER BY rowid DESC
-    """
-    with _transaction() as database:
-        images, name = _image_set(database, digests), os.fsencode(own)
-        database.execute("INSERT OR REPLACE INTO events VALUES ('cache', ?, ?, 0)", (name, images))
-        others = [Path(os.fsdecode(other)) for (other,) in database.execute(query, (name, images))]
-    return list(islice(filter(os.path.isfile, others), EARLIER_CACHES))
 
 
 def _scope(task: str, classes: Sequence[str]) -> tuple[str, str]:

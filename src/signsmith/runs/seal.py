@@ -2,7 +2,8 @@
 
 import io
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -17,25 +18,30 @@ from signsmith.spreadsheet import to_csv
 from signsmith.storage import write_atomically
 
 # From rows of the cohort to their probabilities and calls.
-Predictor = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+Predict = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
-def count_opening(cohort: Cohort, rows: np.ndarray) -> int:
-    """How often the most opened of these images has now served as test data on this machine."""
-    return registry.count("opening", uuid.uuid4().hex, (cohort.digests[row] for row in rows))
+def count_opening(cohort: Cohort, rows: np.ndarray, name: str = "") -> int:
+    """How often the most opened of these images has now served as test data on this machine. A `name` counts once."""
+    return registry.count("opening", name or uuid.uuid4().hex, (cohort.digests[row] for row in rows))
 
 
-def score_once(ledger: Ledger, cohort: Cohort, fold: Fold, predict: Predictor) -> FoldPredictions:
+def open_test_data(ledger: Ledger, cohort: Cohort, name: str, rows: np.ndarray, **facts: Any) -> None:
+    """For what the ledger holds as frozen under `name`."""
+    if not ledger.find("frozen", name):
+        raise RunFailure(f"The test data of {name} stays sealed until its model is frozen.")
+    opening = {"fold": name, "images": len(rows), "fingerprint": cohort.fingerprint(rows), **facts}
+    ledger.append("test_opened", opening | {"openings": count_opening(cohort, rows)})
+
+
+def score_once(ledger: Ledger, cohort: Cohort, fold: Fold, predict: Predict) -> FoldPredictions:
     """A resumed run reads the predictions that it made, and does not open the fold again."""
-    if not ledger.find("frozen", fold.name):
-        raise RunFailure(f"The test data of {fold.name} stays sealed until its model is frozen.")
     path = ledger.folder / PRIVATE / "predictions" / f"{fold.name}.npz"
     if ledger.find("test_scored", fold.name) and path.exists():
         with np.load(path) as stored:
             probabilities, calls = stored["probabilities"], stored["calls"]
     else:
-        opening = {"fold": fold.name, "images": len(fold.test), "fingerprint": cohort.fingerprint(fold.test)}
-        ledger.append("test_opened", opening | {"openings": count_opening(cohort, fold.test)})
+        open_test_data(ledger, cohort, fold.name, fold.test)
         probabilities, calls = predict(fold.test)
         np.savez(content := io.BytesIO(), probabilities=probabilities, calls=calls)
         write_atomically(path, content.getvalue())
@@ -45,11 +51,19 @@ def score_once(ledger: Ledger, cohort: Cohort, fold: Fold, predict: Predictor) -
     )
 
 
-def write_predictions(ledger: Ledger, cohort: Cohort, parts: Mapping[Fold, FoldPredictions]) -> None:
-    header = ["image", "fold", "label", "prediction", *(f"probability_{name}" for name in cohort.classes)]
+def write_predictions(
+    ledger: Ledger, cohort: Cohort, names: Sequence[str], truth: np.ndarray, folds: Mapping[Fold, FoldPredictions]
+) -> None:
+    """`truth` and the calls hold, for each image, one index into `names` or a row of booleans."""
+    spelled = np.array(names)
+
+    def in_words(chosen: np.ndarray) -> str:
+        return "; ".join(np.atleast_1d(spelled[chosen]))
+
     rows = [
-        [cohort.names[row], fold.name, cohort.classes[label], cohort.classes[call], *probabilities.round(4).tolist()]
-        for fold, part in parts.items()
-        for row, label, call, probabilities in zip(fold.test, part.labels, part.calls, part.probabilities, strict=True)
+        [cohort.names[row], fold.name, in_words(truth[row]), in_words(call), *probabilities.round(4).tolist()]
+        for fold, made in folds.items()
+        for row, call, probabilities in zip(fold.test, made.calls, made.probabilities, strict=True)
     ]
+    header = ["image", "fold", "label", "prediction", *(f"probability_{name}" for name in names)]
     write_atomically(ledger.folder / PRIVATE / "predictions.csv", to_csv([header, *rows]))

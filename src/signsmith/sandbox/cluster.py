@@ -23,34 +23,21 @@ from signsmith.programs.contract import Sign
 from signsmith.sandbox.backend import library_versions
 from signsmith.sandbox.cluster_address import checked_address, connect, own_machine
 from signsmith.sandbox.pool import Item, Readings, Sandbox
-from signsmith.sandbox.settings import SandboxKind, SandboxSettings, TrainingSettings
+from signsmith.sandbox.settings import ClusterSettings, SandboxKind, SandboxSettings, TrainingSettings
 from signsmith.sandbox.tasks import Outcome, Shared, Task, TaskFault, TaskRunner
 from signsmith.sandbox.worker import ProgramFault
-from signsmith.study.settings import Study
 
 IMAGES_A_CALL = 32
 START_SECONDS = 300
 
 
-def open_sandbox(study: Study, toolkit: dict[str, str] | None = None) -> Sandbox:
-    """For programs: on the study's cluster if it names one."""
-    return ClusterSandbox(study, toolkit) if study.cluster.address else Sandbox(study.sandbox, toolkit)
-
-
-def open_trainers(study: Study) -> TaskRunner:
-    """For torch: on the study's cluster if it names one."""
-    from signsmith.sandbox.training import Trainers
-
-    return ClusterTrainers(study) if study.cluster.address else Trainers(study.training, study.sandbox.kind)
-
-
 class ClusterSandbox(Sandbox):
     """Measures on the cluster. Rehearsals and outlines, which take a few images, stay on this machine."""
 
-    def __init__(self, study: Study, toolkit: dict[str, str] | None) -> None:
-        self._cluster = _Cluster.join(study)
+    def __init__(self, cluster: "Cluster", settings: SandboxSettings, toolkit: dict[str, str] | None) -> None:
+        self._cluster = cluster
         self._leave = weakref.finalize(self, self._cluster.leave)
-        super().__init__(study.sandbox, toolkit)
+        super().__init__(settings, toolkit)
 
     def measure(self, signs: Sequence[Sign], items: Sequence[Item], load: Callable[[Item], np.ndarray]) -> Readings:
         readings = Readings.empty(len(items), len(signs))
@@ -74,8 +61,8 @@ class ClusterSandbox(Sandbox):
 
 
 class ClusterTrainers(TaskRunner):
-    def __init__(self, study: Study) -> None:
-        self._cluster, self._settings = _Cluster.join(study), (study.training, study.sandbox.kind)
+    def __init__(self, cluster: "Cluster", settings: TrainingSettings, kind: SandboxKind) -> None:
+        self._cluster, self._settings = cluster, (settings, kind)
         self._leave = weakref.finalize(self, self._cluster.leave)
         self.workers = self._cluster.size
         self.kind = self._cluster.call(lambda slot: slot.actor.training_sandbox.remote(*self._settings))
@@ -147,23 +134,24 @@ class _Slot:
         self.held: weakref.WeakValueDictionary[str, Shared] = weakref.WeakValueDictionary()
 
 
-class _Cluster:
+class Cluster:
     """This process's workers, one for each free GPU or else each free core. Programs and training share them."""
 
     _lock = threading.RLock()
-    _current: "_Cluster | None" = None
+    _current: "Cluster | None" = None
 
     @classmethod
-    def join(cls, study: Study) -> "_Cluster":
-        address = checked_address(study.cluster.address or "", study.network.offline)
+    def join(cls, settings: ClusterSettings, offline: bool) -> "Cluster":
+        """Each call is matched by a `leave`."""
+        address = checked_address(settings.address or "", offline)
         with cls._lock:
-            cluster = cls._current = cls._current or cls(address, study)
+            cluster = cls._current = cls._current or cls(address, settings.workers, offline)
             if cluster._address != address:
                 raise InputError(f"This process is already working on the cluster at {cluster._address}.")
             cluster._users += 1
             return cluster
 
-    def __init__(self, address: str, study: Study) -> None:
+    def __init__(self, address: str, workers: int | None, offline: bool) -> None:
         self._address, self._users, self._last_loss = address, 0, ""
         self._idle: queue.Queue[_Slot | None] = queue.Queue()
         with contextlib.ExitStack() as undo:
@@ -171,8 +159,8 @@ class _Cluster:
             self._ray = connect(address)
             undo.callback(self._ray.shutdown)  # which ends this process's actors, and so their sandboxes
             for node in filter(lambda node: node["Alive"], self._ray.nodes()):
-                own_machine(node["NodeManagerAddress"], study.network.offline)
-            self._slots = self._start(study.cluster.workers)
+                own_machine(node["NodeManagerAddress"], offline)
+            self._slots = self._start(workers)
             self._undo = undo.pop_all()
         self.size = len(self._slots)
         for slot in self._slots:
@@ -223,7 +211,7 @@ class _Cluster:
         with self._lock:
             self._users -= 1
             if not self._users:
-                _Cluster._current, self._slots = None, []
+                Cluster._current, self._slots = None, []
                 self._idle.put(None)
                 self._undo.close()
 

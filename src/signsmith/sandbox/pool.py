@@ -5,7 +5,7 @@ import queue
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
@@ -106,12 +106,6 @@ class Sandbox:
             self._threads.shutdown()
             with ThreadPoolExecutor(self._size + 1) as threads:
                 list(threads.map(Worker.close, self._workers.values()))
-
-    def start(self) -> None:
-        """Have the sandboxes load their libraries now, and not when the first image is waiting."""
-        with self._turn, self._rehearsal_turn, ExitStack() as held, ThreadPoolExecutor(self._size + 1) as threads:
-            numbers = [held.enter_context(self._taken()) for _ in range(self._size)]
-            list(threads.map(self._worker, [*numbers, "rehearsal"]))
 
     def keep_loaded(self, signs: Sequence[Sign]) -> None:
         """For one caller: all its images are one batch, whose processes last from call to call."""

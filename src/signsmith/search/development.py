@@ -10,10 +10,9 @@ from signsmith.boundary.feedback import ERROR_TYPES, MAX_LINE, SMALLEST_CLASS, C
 from signsmith.cache import Arrays
 from signsmith.classifiers.learner import Learner
 from signsmith.classifiers.recipe import Recipe
-from signsmith.classifiers.training import Table, Validation, fit_final, import_libraries, typical_and_spread, validate
+from signsmith.classifiers.training import Table, Validation, fit_final, typical_and_spread, validate
 from signsmith.cohort.splits import inner_folds
-from signsmith.cores import meanwhile
-from signsmith.metrics.sign_statistics import SignStatistics, describe, rank_agreement
+from signsmith.metrics.sign_statistics import describe, rank_agreement
 from signsmith.models.diagnostics import SignDiagnostics
 from signsmith.programs.contract import Sign
 from signsmith.programs.directions import direction
@@ -44,14 +43,9 @@ class Development:
 
     def measure_together(self, programs: Sequence[Sequence[Sign]]) -> None:
         """Prepare each image once for all these programs. One that gives out, or that another disturbs, is left out."""
-        if new := [signs for signs in programs if self.measured.measurements.missing(signs, self.rows)]:
-            with meanwhile(import_libraries):
-                self._measure_together(new)
-
-    def _measure_together(self, programs: Sequence[Sequence[Sign]]) -> None:
         measurements, probes = self.measured.measurements, self.rows[:PROBE_IMAGES]
         alone = []
-        for signs in programs:
+        for signs in (each for each in programs if measurements.missing(each, self.rows)):
             with suppress(ProgramFault):
                 self.rehearsals.of(signs)
                 alone.append((signs, measurements.read(signs, probes, REPEAT).values))
@@ -69,16 +63,10 @@ class Development:
 
     def probed(self, signs: Sequence[Sign]) -> np.ndarray:
         """The first images' values when just these signs share a process. Raises ProgramFault."""
-        measured, probes = self.measured, list(self.rows[:PROBE_IMAGES])
-        inputs = [
-            measured.sandbox.conditions,
-            [sign.digest for sign in signs],
-            [measured.cohort.digests[row] for row in probes],
-        ]
-        return measured.cache.arrays(
-            ["probed", inputs],
-            lambda: {"x": measured.sandbox.measure(signs, probes, measured.cohort.pixels.__getitem__).values},
-        )["x"]
+        measured = self.measured
+        return measured.sandbox.measure(
+            signs, list(self.rows[:PROBE_IMAGES]), measured.cohort.pixels.__getitem__
+        ).values
 
     def defects(self, signs: Sequence[Sign]) -> list[FailedSign | UnusableSign | None]:
         """Measure the signs, and say why each cannot be used, if so. Raises ProgramFault."""
@@ -107,10 +95,7 @@ class Development:
 
     def alike(self, signs: Sequence[Sign], least: float) -> np.ndarray:
         """For each two signs, whether the size of Spearman's correlation between them reaches `least`."""
-        x = self.measured.measurements.read(signs, self.rows).values
-        return self.measured.cache.arrays(["alike", x, least], lambda: {"pairs": rank_agreement(_filled(x)) >= least})[
-            "pairs"
-        ]
+        return rank_agreement(_filled(self.measured.measurements.read(signs, self.rows).values)) >= least
 
     def validation(self, signs: Sequence[Sign]) -> Validation:
         """A program that was only reworded is not fitted again."""
@@ -131,15 +116,10 @@ class Development:
         inputs = [what, list(vars(table).values()), self.recipe.model_dump(), self.seed]
         return self.measured.cache.arrays(inputs, lambda: fit(table))
 
-    def findings(self, signs: Sequence[Sign]) -> list[SignDiagnostics]:
+    def diagnostics(self, signs: Sequence[Sign]) -> list[SignDiagnostics]:
         """For signs with no defect. Raises ProgramFault."""
         x = self.measured.measurements.read(signs, self.rows).values
-        statistics = SignStatistics(
-            **self.measured.cache.arrays(
-                ["statistics", x, self.labels, self.sites, len(self.classes)],
-                lambda: vars(describe(_filled(x), self.labels, self.sites, len(self.classes))),
-            )
-        )
+        statistics = describe(_filled(x), self.labels, self.sites, len(self.classes))
         spread = typical_and_spread(x)[1]
         drift = {}
         for change in get_args(Change):

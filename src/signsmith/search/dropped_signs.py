@@ -1,13 +1,11 @@
 """Why each sign that a search wrote is not in its model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from signsmith.agents.gate import read_admission
 from signsmith.agents.turns import Trial
 from signsmith.boundary.feedback import FailedSign
-from signsmith.boundary.ledger import Ledger
 from signsmith.models.signs import SignModel
-from signsmith.search.tools import read_trial
+from signsmith.search.candidates import Candidate
 
 UNUSABLE = {
     "constant": "It has the same value for every image.",
@@ -15,18 +13,15 @@ UNUSABLE = {
 }
 
 
-def left_out(ledger: Ledger, search: str, model: SignModel, pooled: bool) -> dict[str, str]:
+def left_out(candidates: Iterable[Candidate], model: SignModel, pooled: bool) -> dict[str, str]:
     """By name, with the reason for its last version. All of it was already in the author's feedback."""
     working = "It nearly repeats an earlier sign, or changes beside the others." if pooled else "Another program won."
     reasons: dict[str, str] = {}
-    for entry in (each for each in ledger.of_kind("program") if each.data["search"] == search):
-        admission = read_admission(ledger.folder, entry.key)
-        reasons |= {each.sign.name: each.refusal for each in admission.decisions}
-        trial = read_trial(ledger, entry.key) if ledger.find("trial", entry.key) else Trial()
-        names = [each.sign.name for each in admission.admitted]
-        reasons |= dict.fromkeys(names, "Its program did not run.") | dict(
-            zip(names, _fates(trial, working), strict=False)
-        )
+    for candidate in candidates:
+        names = [sign.name for sign in candidate.signs]
+        reasons |= {each.sign.name: each.refusal for each in candidate.admission.decisions}
+        reasons |= dict.fromkeys(names, "Its program did not run.")
+        reasons |= zip(names, _fates(candidate.trial, working), strict=False)
     kept = {name for sign in model.signs for name in (sign.name, sign.function)}
     return {name: reason for name, reason in reasons.items() if name not in kept}
 

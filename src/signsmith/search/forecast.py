@@ -1,30 +1,17 @@
-"""How long a search will take and what it will send, worked out before it starts."""
+"""How long the searches for genomes will take, worked out before it starts."""
 
 import math
-import tempfile
-from pathlib import Path
 from random import Random
 
-from signsmith.agents.providers.base import estimate_tokens
-from signsmith.agents.providers.prices import dollars
-from signsmith.boundary.gateway import Gateway, NetworkSettings
-from signsmith.boundary.ledger import Ledger
 from signsmith.classifiers.evolution import operators
 from signsmith.classifiers.evolution.material import TASKS
 from signsmith.classifiers.evolution.strategies import Evolution
 from signsmith.classifiers.evolution.trials import Candidate, Trial, has_trained_weights, trial_flops
-from signsmith.cohort.concepts import Targets
-from signsmith.evidence.library import Library
-from signsmith.evidence.support.design import DesignChecker
-from signsmith.jobs.estimate import PASSAGE, Estimate
 from signsmith.sandbox.tasks import Task, TaskRunner, required
-from signsmith.search.genomes import author_label, brief_for
 from signsmith.storage import Record
 from signsmith.study.evolve import Design
-from signsmith.study.settings import Study
 
 SECONDS_A_TASK = 0.3  # to fork, load weights and answer
-REPLY, RESULT_OF_A_GENOME = 2500, 400  # typical sizes, in tokens
 
 
 class Forecast(Record):
@@ -91,33 +78,3 @@ def _played(design: Design, images: int) -> list[Trial]:
 
     Evolution(design.space, fitness, random, design.population, design.generations).run(design.strategy)
     return list(trials.values())
-
-
-def estimate_calls(study: Study, targets: Targets, searches: int) -> Estimate:
-    """Sends nothing. Passages come from the user's own literature; a live search would add others like them."""
-    from signsmith.agents.genomes.graph import FIRST_QUERIES, PASSAGES
-    from signsmith.agents.genomes.prompting import genomes_prompt, system_prompt
-
-    brief, passages = brief_for(study, targets, "fold-1"), []
-    fixed = (
-        estimate_tokens(system_prompt() + genomes_prompt(brief, 1, [], [])) + brief.grounded * 2 * PASSAGES * PASSAGE
-    )
-    rounds = range(brief.rounds * study.uses_language_model)
-    inputs = [fixed + earlier * brief.genomes * RESULT_OF_A_GENOME for earlier in rounds] * searches
-    prices = [dollars(study.author, tokens, REPLY) for tokens in inputs]
-    if inputs and brief.grounded and study.evidence.literature:
-        with tempfile.TemporaryDirectory() as scratch:
-            gateway = Gateway(Ledger(Path(scratch)), NetworkSettings(offline=True))
-            library = Library(study.evidence, gateway, task=study.task, classes=targets.names, checker=DesignChecker())
-            passages = [each.model_dump(mode="json") for each in library.search([*FIRST_QUERIES, study.task], PASSAGES)]
-    return Estimate(
-        author=author_label(study),
-        destination=study.author.server,
-        calls=len(inputs),
-        input_tokens=sum(inputs),
-        output_tokens=REPLY * len(inputs),
-        dollars=None if None in prices else round(sum(filter(None, prices)), 2),
-        dollars_limit=study.budget.dollars,
-        tokens_limit=study.budget.tokens,
-        messages=[f"{system_prompt()}\n\n{genomes_prompt(brief, 1, passages, [])}"] if inputs else [],
-    )

@@ -1,7 +1,6 @@
-"""Runs the genome searches side by side and freezes a model from each. They share no genome or feedback."""
+"""The searches for genomes: the agent's proposals, then evolution. They share no genome or feedback."""
 
-import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Sequence
 from functools import partial
 from importlib import metadata
 from random import Random
@@ -10,7 +9,6 @@ import numpy as np
 
 from signsmith.agents.genomes.proposals import GenomeBrief
 from signsmith.boundary.genome_feedback import GenomeFeedback
-from signsmith.boundary.ledger import Ledger
 from signsmith.classifiers.evolution.evaluator import Evaluator
 from signsmith.classifiers.evolution.material import Material
 from signsmith.classifiers.evolution.strategies import Evolution
@@ -23,10 +21,10 @@ from signsmith.models.vit import Manifest, ViTModel
 from signsmith.networks.weights import compact, inherit
 from signsmith.programs.genome import Genome
 from signsmith.progress import Progress
-from signsmith.runs import registry
-from signsmith.runs.folder import FINAL, PRIVATE, model_path
+from signsmith.runs.folder import FINAL, checkpoints_path
+from signsmith.search.freezing import SearchResult
+from signsmith.search.literature import open_library
 from signsmith.search.parallel import ParallelSearches
-from signsmith.search.signs import open_library
 from signsmith.study.settings import Study
 
 STRATEGY_NAMES = {"halving": "evolution with halving", "ga": "the paper's genetic algorithm", "random": "random search"}
@@ -51,40 +49,25 @@ def brief_for(study: Study, targets: Targets, search: str) -> GenomeBrief:
     )
 
 
-class GenomeSearches(ParallelSearches):
-    """The author is checked at once; nothing is sent."""
+class GenomeSearches:
+    def __init__(self, searches: ParallelSearches, targets: Targets, progress: Progress) -> None:
+        self._searches, self._study, self._ledger = searches, searches.study, searches.ledger
+        study, self._progress = searches.study, progress
+        self._design, asks = study.evolve.design(study.recipe), study.uses_language_model
+        self.library = open_library(study, searches.gateway, targets.names, DesignChecker()) if asks else None
 
-    def __init__(
-        self,
-        study: Study,
-        digests: Sequence[str],
-        targets: Targets,
-        ledger: Ledger,
-        rows: Mapping[str, np.ndarray],
-        progress: Progress,
-        stop: threading.Event | None,
-    ) -> None:
-        super().__init__(study, ledger, digests, rows, stop)
-        self._design, self._progress = study.evolve.design(study.recipe), progress
-        self.library = open_library(study, self._gateway, targets.names, DesignChecker()) if self._provider else None
+    def models(self, material: Material) -> Generator[SearchResult, None, None]:
+        """A model from each search that is not yet frozen. A failure ends the trainings, which may take an hour."""
+        return self._searches.run(partial(self._search, material), material.trainers.close, closes_on_failure=True)
 
-    def develop(self, material: Material) -> None:
-        """Until each search has a `frozen` entry."""
-
-        def search(name: str) -> None:
-            if not self._ledger.find("frozen", name):
-                self._search_and_freeze(name, material)
-
-        self._each(search, material.trainers.close, closes_on_failure=True)  # a training may have an hour to go
-
-    def _search_and_freeze(self, name: str, material: Material) -> None:
+    def _search(self, material: Material, name: str) -> SearchResult:
         design, seed = self._design, self._study.seed
-        evaluator = Evaluator(material, self._rows[name], design.folds, design.epochs, seed, design.most_flops)
+        evaluator = Evaluator(material, self._searches.rows[name], design.folds, design.epochs, seed, design.most_flops)
         evaluator.record = partial(self._record, name, evaluator)
-        evaluator.check = partial(self._check, lambda: bool(evaluator.finished))
+        evaluator.check = partial(self._searches.check, lambda: bool(evaluator.finished))
         early = ""
         try:
-            if self._consult(name, evaluator) or not evaluator.finished:
+            if self._ask_agent(name, evaluator) or not evaluator.finished:
                 seeds = [Candidate(genome=each.genome, origin="author") for each in evaluator.finished]
                 Evolution(design.space, evaluator, Random(seed), design.population, design.generations).run(
                     design.strategy, seeds
@@ -96,16 +79,15 @@ class GenomeSearches(ParallelSearches):
             evaluator([max(evaluator.trials.values(), key=lambda trial: trial.fitness)])
         best = evaluator.best()
         self._ledger.append("search_ended", {"early": early}, key=name)
-        model, path = self._model(name, evaluator, best), model_path(self._ledger.folder, name)
-        model.save(path)
-        registry.count("development", model.fingerprint, (material.cohort.digests[row] for row in evaluator.rows))
-        frozen = {"fingerprint": model.fingerprint, "genome": best.id, "fitness": best.fitness}
-        self._ledger.append("frozen", frozen, key=name, files=[path])
-        self._progress(f"{name}: frozen, with a cross-validated F1 of {best.fitness:.3f}")
+        facts, in_words = (
+            {"genome": best.id, "fitness": best.fitness},
+            f", with a cross-validated F1 of {best.fitness:.3f}",
+        )
+        return SearchResult(name, self._model(name, evaluator, best), evaluator.rows, facts, in_words)
 
-    def _consult(self, name: str, evaluator: Evaluator) -> bool:
+    def _ask_agent(self, name: str, evaluator: Evaluator) -> bool:
         """Let the agent, if there is one, have its genomes trained. Returns whether the genetic search follows."""
-        if (caller := self._caller(name)) is None:
+        if (caller := self._searches.caller(name)) is None:
             return True
         from signsmith.agents.genomes.graph import GenomeAgent
 
@@ -118,9 +100,12 @@ class GenomeSearches(ParallelSearches):
         rounds = [entry.data for entry in ledger.of_kind("proposals") if entry.data["search"] == name]
         for proposals in rounds:
             train([Genome.model_validate(each["genome"]) for each in proposals["proposals"] if not each["refusal"]])
-        brief, check_time = brief_for(study, evaluator.material.targets, name), partial(self._check, lambda: True)
+        brief, check_time = (
+            brief_for(study, evaluator.material.targets, name),
+            partial(self._searches.check, lambda: True),
+        )
         agent = GenomeAgent(brief, caller, self.library, ledger, train, check_time, self._progress)
-        return bool(agent.run(ledger.folder / PRIVATE / "checkpoints" / f"{name}.sqlite")["evolve"])
+        return bool(agent.run(checkpoints_path(ledger.folder, name))["evolve"])
 
     def _model(self, name: str, evaluator: Evaluator, best: Trial) -> ViTModel:
         study, material, genome = self._study, evaluator.material, best.genome

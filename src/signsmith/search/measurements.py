@@ -1,4 +1,4 @@
-"""Sign values for a cohort, each measured once. They hold no label, so folds and runs may share them."""
+"""Sign values for a cohort, each measured once. They hold no label, so folds may share them."""
 
 import threading
 from collections.abc import Collection, Sequence
@@ -26,13 +26,12 @@ class _Column:
     parts: Arrays
     done: np.ndarray
 
-    def enter(self, rows: np.ndarray, parts: Arrays) -> int:
-        """Returns how many of the rows were new. A value that has been read never changes."""
+    def enter(self, rows: np.ndarray, parts: Arrays) -> None:
+        """A value that has been read never changes."""
         new = ~self.done[rows]
         for name in PARTS:
             self.parts[name][rows[new]] = parts[name][new]
         self.done[rows] = True
-        return int(new.sum())
 
 
 class Measurements:
@@ -61,8 +60,9 @@ class Measurements:
 
     def keep_only(self, digests: Collection[str]) -> None:
         """Drop from the cache everything else, and every image that has left the cohort."""
-        kept = [column for variant in VARIANTS for column in self._opened(digests, variant)]
-        self._store([column for column in kept if column.done.any()], alone=True)
+        kept = [column for variant in VARIANTS for column in self._opened(digests, variant) if column.done.any()]
+        self._store(kept)
+        self._cache.keep_only(column.key for column in kept)
 
     def _measure(self, signs: list[Sign], rows: np.ndarray, variant: str) -> None:
         signs, change = signs[::-1] if variant == REPEAT else signs, CHANGES.get(variant, np.asarray)
@@ -76,9 +76,8 @@ class Measurements:
         self._store(columns)
 
     def _opened(self, digests: Collection[str], variant: str) -> list[_Column]:
-        """On first use, a column takes what the caches hold for these images."""
+        """On first use, a column takes what the cache holds for these images."""
         with self._opening:
-            borrowed = []
             for digest in digests:
                 if (digest, variant) not in self._columns:
                     column = self._columns[digest, variant] = _Column(
@@ -86,23 +85,19 @@ class Measurements:
                         {name: array[:, 0] for name, array in vars(Readings.empty(len(self._cohort), 1)).items()},
                         np.zeros(len(self._cohort), bool),
                     )
-                    for stored, is_own in self._cache.find(column.key):
-                        if self._take(column, unpacked(stored)) and not is_own:
-                            borrowed.append(column)
-                        if column.done.all():
-                            break
-            self._store(borrowed)
+                    if stored := self._cache.get(column.key):
+                        self._take(column, unpacked(stored))
             return [self._columns[digest, variant] for digest in digests]
 
-    def _take(self, column: _Column, stored: Arrays) -> int:
+    def _take(self, column: _Column, stored: Arrays) -> None:
         places = np.searchsorted(stored["images"], self._images).clip(max=len(stored["images"]) - 1)
         rows = np.flatnonzero(stored["images"][places] == self._images)
-        return column.enter(rows, {name: stored[name][places[rows]] for name in PARTS})
+        column.enter(rows, {name: stored[name][places[rows]] for name in PARTS})
 
-    def _store(self, columns: Sequence[_Column], alone: bool = False) -> None:
+    def _store(self, columns: Sequence[_Column]) -> None:
         entries = {}
         for column in columns:
             rows = self._in_order[column.done[self._in_order]]
             parts = {name: column.parts[name][rows] for name in PARTS}
             entries[column.key] = packed(parts | {"images": self._images[rows]})
-        self._cache.put(entries, alone)
+        self._cache.put(entries)

@@ -2,14 +2,13 @@
 
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from functools import partial
+from collections.abc import Callable, Generator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 import numpy as np
 
-from signsmith.agents.providers import open_provider
+from signsmith.agents.providers.base import open_provider
 from signsmith.agents.spending import Caller
 from signsmith.boundary.gateway import Gateway
 from signsmith.boundary.ledger import Ledger
@@ -24,8 +23,16 @@ MAX_SEARCHES_AT_ONCE = 12
 Result = TypeVar("Result")
 
 
+def check_stop(stop: threading.Event | None) -> None:
+    if stop and stop.is_set():
+        raise RunFailure("The run was stopped. The same command resumes it.")
+
+
 class ParallelSearches:
-    """`rows` gives each search its name and its development data. `stop` ends them all, resumably."""
+    """`rows` gives each search its name and its development data. `stop` ends them all, resumably.
+
+    The author is checked at once; nothing is sent.
+    """
 
     def __init__(
         self,
@@ -33,62 +40,66 @@ class ParallelSearches:
         ledger: Ledger,
         digests: Sequence[str],
         rows: Mapping[str, np.ndarray],
-        stop: threading.Event | None,
+        stop: threading.Event | None = None,
     ) -> None:
-        self._study, self._ledger, self._rows = study, ledger, rows
-        self._stop, self._break_off = stop or threading.Event(), threading.Event()
+        self.study, self.ledger, self.rows, self._digests = study, ledger, rows, digests
+        self._stop, self._failed, self._break_off = stop or threading.Event(), threading.Event(), threading.Event()
         self._deadline = time.monotonic() + 60 * (study.budget.minutes or np.inf)
-        self._gateway = Gateway(ledger, study.network, partial(self._count_feedback, digests))
+        self.gateway = Gateway(ledger, study.network, self._count_feedback)
         self._provider = (
-            open_provider(study.author, self._gateway, self._break_off) if study.uses_language_model else None
+            open_provider(study.author, self.gateway, self._break_off) if study.uses_language_model else None
         )
 
-    def _each(
-        self, search: Callable[[str], Result], close_sandbox: Callable[[], None], closes_on_failure: bool = False
-    ) -> dict[str, Result]:
-        """One that waits for a reply lets the others go on."""
+    def run(
+        self, search: Callable[[str], Result | None], close_sandbox: Callable[[], None], closes_on_failure: bool = False
+    ) -> Generator[Result, None, None]:
+        """Call `search` for each name that is not yet frozen, and yield what each finds as it ends.
+
+        One that waits for a reply lets the others go on. A failure stops them, once calls being paid for have ended.
+        """
+        failure = None
         with working_in_threads(), ThreadPoolExecutor(MAX_SEARCHES_AT_ONCE, "search") as threads:
-            jobs = {name: threads.submit(search, name) for name in self._rows}
+            jobs = [threads.submit(search, name) for name in self.rows if not self.ledger.find("frozen", name)]
+            running = set(jobs)
             try:
-                failure = self._watch(set(jobs.values()), close_sandbox if closes_on_failure else lambda: None)
+                while running:
+                    ended, running = wait(running, 0.2, FIRST_COMPLETED)
+                    for job in ended:
+                        if (error := job.exception()) is None:
+                            yield from filter(None, [job.result()])
+                        elif not isinstance(error, WaitingForReply):
+                            failure = failure or error
+                            self._failed.set()
+                            if closes_on_failure:
+                                close_sandbox()
+                    self._break_off_if_due()
             except BaseException:
-                self._stop.set()
+                self._failed.set()
                 self._break_off.set()
                 close_sandbox()
                 raise
         if failure:
             raise failure
-        if waiting := [str(job.exception()) for job in jobs.values() if job.exception()]:
+        if waiting := [str(job.exception()) for job in jobs if job.exception()]:
             raise WaitingForReply("\n".join(waiting))
-        return {name: job.result() for name, job in jobs.items()}
 
-    def _watch(self, running: set[Future[Result]], on_failure: Callable[[], None]) -> BaseException | None:
-        """Until every search has ended. A failure stops the others, but lets them finish calls being paid for."""
-        failure = None
-        while running:
-            ended, running = wait(running, 0.2, FIRST_COMPLETED)
-            for error in filter(None, (job.exception() for job in ended)):
-                if not isinstance(error, WaitingForReply):
-                    failure = failure or error
-                    self._stop.set()
-                    on_failure()
-            is_paying = self._provider is not None and self._provider.paid
-            if time.monotonic() > self._deadline or (self._stop.is_set() and not is_paying):
-                self._break_off.set()
-        return failure
+    def caller(self, search: str) -> Caller | None:
+        """None where the study has no language model."""
+        study, provider = self.study, self._provider
+        return Caller(provider, study.author, self.ledger, study.budget, search, len(self.rows)) if provider else None
 
-    def _caller(self, search: str) -> Caller | None:
-        study, provider = self._study, self._provider
-        return Caller(provider, study.author, self._ledger, study.budget, search, len(self._rows)) if provider else None
-
-    def _check(self, may_end: Callable[[], bool]) -> None:
-        if self._stop.is_set():
-            raise RunFailure("The run was stopped. The same command resumes it.")
+    def check(self, may_end: Callable[[], bool]) -> None:
+        """Raises RunFailure if the searches are to stop, and BudgetSpent if time is up for one that `may_end`."""
+        check_stop(self._stop)
+        check_stop(self._failed)
         if time.monotonic() > self._deadline and may_end():
             raise BudgetSpent("The budget of time is spent.")
 
-    def _count_feedback(self, digests: Sequence[str], call: ModelCall) -> None:
-        """Against the images of the search that the call's step names."""
-        concerned = (digests[row] for row in self._rows[call.step.partition("-round-")[0]])
-        name = f"{run_id(self._ledger)} {call.step}"
-        registry.count("feedback", name, concerned, call.feedback_bits, self._study.budget.feedback_bits)
+    def _break_off_if_due(self) -> None:
+        is_stopping = self._stop.is_set() or self._failed.is_set()
+        if time.monotonic() > self._deadline or (is_stopping and not (self._provider and self._provider.paid)):
+            self._break_off.set()
+
+    def _count_feedback(self, call: ModelCall) -> None:
+        concerned, name = (self._digests[row] for row in self.rows[call.search]), f"{run_id(self.ledger)} {call.step}"
+        registry.count("feedback", name, concerned, call.feedback_bits, self.study.budget.feedback_bits)

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from signsmith.cache import Cache
 from signsmith.programs.contract import Rehearsed, Sign
 from signsmith.programs.phantoms import PROPERTIES, SEEDS, Spot, draw, in_grey, known_answer_images
 from signsmith.sandbox.pool import Sandbox
@@ -16,27 +15,24 @@ MOST_RESPONSES = 3
 
 
 class Rehearsals:
-    def __init__(self, sandbox: Sandbox, cache: Cache, grey: bool) -> None:
-        self._sandbox, self._cache, self._grey, self._lock = sandbox, cache, grey, threading.Lock()
+    def __init__(self, sandbox: Sandbox, grey: bool) -> None:
+        self._sandbox, self._grey, self._lock = sandbox, grey, threading.Lock()
         self._known: dict[str, Rehearsed] = {}
 
     def of(self, signs: Sequence[Sign]) -> list[Rehearsed]:
         """Raises ProgramFault, with text that is safe to show an author."""
         if any(sign.digest not in self._known for sign in signs):
             with self._lock:
-                new = [sign for sign in signs if sign.digest not in self._known]
-                inputs = [["rehearsed", self._sandbox.conditions, self._grey, sign.digest] for sign in new]
-                found = self._cache.each(inputs, lambda places: self._rehearse([new[place] for place in places]))
-                for sign, content in zip(new, found, strict=True):
-                    self._known[sign.digest] = Rehearsed.model_validate_json(content)
+                if new := {sign.digest: sign for sign in signs if sign.digest not in self._known}:
+                    self._known |= zip(new, list(self._rehearse(list(new.values()))), strict=True)
         return [self._known[sign.digest] for sign in signs]
 
-    def _rehearse(self, signs: list[Sign]) -> Iterator[bytes]:
+    def _rehearse(self, signs: list[Sign]) -> Iterator[Rehearsed]:
         known_answers = known_answer_images(self._grey)
         measured, texts = self._sandbox.rehearse(signs, [*known_answers, *self._awkward_images()])
         for column, values in enumerate(measured.T):
             error = texts.get(column, "it returned NaN or infinity" if np.isnan(values).any() else "")
-            yield _responses(values[: len(known_answers)].astype(float), error).model_dump_json().encode()
+            yield _responses(values[: len(known_answers)].astype(float), error)
 
     def _awkward_images(self) -> list[np.ndarray]:
         tiny, filling = draw(Spot(size=-0.5), 4, (150, 200)), draw(Spot(size=2.5, texture=0.6), 5, (512, 384))

@@ -1,20 +1,19 @@
-"""From what a search tried to one frozen model: selection, then the refit on all its development data."""
+"""From what a search tried to one model: the choice of signs, then the refit on all its development data."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from importlib import metadata
 from itertools import groupby
-from pathlib import Path
 
 import numpy as np
 
-from signsmith.agents.gate import Decision, read_admission
+from signsmith.agents.gate import Decision
 from signsmith.boundary.feedback import SMALLEST_CLASS
-from signsmith.boundary.ledger import Entry
 from signsmith.models.signs import MAX_MODEL_SIGNS, Manifest, RetainedSign, SignModel
 from signsmith.sandbox.backend import library_versions
 from signsmith.sandbox.worker import ProgramFault
+from signsmith.search.candidates import Candidate
 from signsmith.search.development import PROBE_IMAGES, Development, agree
 from signsmith.study.settings import Study
 
@@ -22,35 +21,31 @@ SAME_SIGN = 0.98  # Spearman's correlation
 
 
 @dataclass(frozen=True)
-class Candidate:
+class SignSet:
+    """Signs on offer, from the program called `name`."""
+
     name: str
     round: int
     decisions: list[Decision]
 
 
-def working_candidates(run: Path, entries: Sequence[Entry], search: str) -> list[Candidate]:
-    """The programs of a search that ran, with their admitted signs."""
-    ran = {entry.key for entry in entries if entry.kind == "trial" and entry.data["status"] == "ok"}
-    programs = [entry for entry in entries if entry.kind == "program" and entry.data["search"] == search]
-    return [
-        Candidate(each.key, each.data["round"], read_admission(run, each.key).admitted)
-        for each in programs
-        if each.key in ran
-    ]
+def working(candidates: Iterable[Candidate]) -> list[SignSet]:
+    """The admitted signs of each program that ran."""
+    return [SignSet(each.name, each.round, each.admission.admitted) for each in candidates if each.ran]
 
 
-def build_model(study: Study, data: Development, candidates: Sequence[Candidate]) -> SignModel | None:
+def build_model(study: Study, data: Development, offers: Sequence[SignSet]) -> SignModel | None:
     """None where no sign is usable."""
-    for _, of_round in groupby(candidates, lambda each: each.round):  # a search has done this, and a replay has not
+    for _, of_round in groupby(offers, lambda each: each.round):  # a search has done this, and a replay has not
         data.measure_together([[one.sign for one in each.decisions] for each in of_round])
-    candidates = [usable for each in candidates if (usable := _usable(data, each)).decisions]
-    if not candidates:
+    offers = [usable for each in offers if (usable := _usable(data, each)).decisions]
+    if not offers:
         return None
-    best = _best_of_last_round(data, candidates) if not data.recipe.pool else None
-    chosen = _working_together(data, best or _pooled(data, candidates)) or _best_of_last_round(data, candidates)
+    best = _best_of_last_round(data, offers) if not data.recipe.pool else None
+    chosen = _working_together(data, best or _pooled(data, offers)) or _best_of_last_round(data, offers)
     signs = [each.sign for each in chosen]
     table, validation = data.table(signs), data.validation(signs)
-    origins = {each.sign.digest: candidate.name for candidate in candidates[::-1] for each in candidate.decisions}
+    origins = {each.sign.digest: offer.name for offer in offers[::-1] for each in offer.decisions}
     retained = [
         RetainedSign(
             sign=decision.sign.model_copy(update={"name": name}),
@@ -64,7 +59,7 @@ def build_model(study: Study, data: Development, candidates: Sequence[Candidate]
             chosen,
             _distinct([sign.name for sign in signs]),
             validation.importance,
-            data.findings(signs),
+            data.diagnostics(signs),
             table.x.T,
             strict=True,
         )
@@ -86,22 +81,22 @@ def build_model(study: Study, data: Development, candidates: Sequence[Candidate]
     return SignModel(manifest, data.learner(signs), data.measured.sandbox.toolkit)
 
 
-def _usable(data: Development, candidate: Candidate) -> Candidate:
-    defects = data.defects([each.sign for each in candidate.decisions]) if candidate.decisions else []
-    usable = [each for each, defect in zip(candidate.decisions, defects, strict=True) if defect is None]
-    return Candidate(candidate.name, candidate.round, usable)
+def _usable(data: Development, offer: SignSet) -> SignSet:
+    defects = data.defects([each.sign for each in offer.decisions]) if offer.decisions else []
+    usable = [each for each, defect in zip(offer.decisions, defects, strict=True) if defect is None]
+    return SignSet(offer.name, offer.round, usable)
 
 
-def _best_of_last_round(data: Development, candidates: Sequence[Candidate]) -> list[Decision]:
+def _best_of_last_round(data: Development, offers: Sequence[SignSet]) -> list[Decision]:
     """The paper's equation 14: ties go to the smaller program."""
-    last = [each.decisions for each in candidates if each.round == candidates[-1].round]
+    last = [each.decisions for each in offers if each.round == offers[-1].round]
     return max(last, key=lambda each: (data.validation([one.sign for one in each]).balanced_accuracy, -len(each)))
 
 
-def _pooled(data: Development, candidates: Sequence[Candidate]) -> list[Decision]:
+def _pooled(data: Development, offers: Sequence[SignSet]) -> list[Decision]:
     """Every sign once, less those that repeat an earlier one."""
     first: dict[str, Decision] = {}
-    for decision in (each for candidate in candidates for each in candidate.decisions):
+    for decision in (each for offer in offers for each in offer.decisions):
         first.setdefault(decision.sign.digest, decision)
     pool = list(first.values())
     alike = data.alike([each.sign for each in pool], SAME_SIGN)

@@ -1,44 +1,28 @@
-"""Runs a study's searches side by side and freezes a model from each. They share no program or feedback."""
+"""The searches for signs, each with its agent and its tools. They share no program or feedback."""
 
-import importlib
-import threading
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Generator, Sequence
 from functools import partial
-from pathlib import Path
-
-import numpy as np
 
 from signsmith.agents.catalogue_author import CatalogueAuthor
 from signsmith.agents.gate import Gate
-from signsmith.agents.graph import Search
+from signsmith.agents.graph import SignAgent
 from signsmith.agents.language_model import LanguageModelAuthor
 from signsmith.agents.own_program import OwnProgram
-from signsmith.agents.turns import Author, Brief
-from signsmith.boundary.gateway import Gateway
-from signsmith.boundary.ledger import Ledger
-from signsmith.cache import Cache
-from signsmith.cores import meanwhile
-from signsmith.errors import EvidenceLacking
-from signsmith.evidence.library import Library
-from signsmith.evidence.support.checker import SupportChecker
-from signsmith.models.loading import load_signs
-from signsmith.models.signs import SignModel
-from signsmith.programs.catalogue import chapters_for, misfit
+from signsmith.agents.turns import Author, Brief, Outcome
+from signsmith.programs.catalogue import misfit
 from signsmith.programs.checks import MAX_PROGRAM_CHARACTERS
-from signsmith.programs.contract import Sign
-from signsmith.programs.parsing import parse_program
-from signsmith.programs.phantoms import known_answer_images
 from signsmith.progress import Progress
 from signsmith.runs import registry
-from signsmith.runs.folder import FINAL, PRIVATE, model_path
-from signsmith.sandbox.worker import ProgramFault
+from signsmith.runs.folder import FINAL, checkpoints_path
+from signsmith.search.candidates import Candidates
 from signsmith.search.development import Development
 from signsmith.search.dropped_signs import left_out
+from signsmith.search.freezing import SearchResult
+from signsmith.search.literature import open_library
 from signsmith.search.measured_cohort import MeasuredCohort
 from signsmith.search.parallel import ParallelSearches
-from signsmith.search.selection import build_model, working_candidates
-from signsmith.search.tools import SignTools
+from signsmith.search.selection import build_model, working
+from signsmith.search.tools import SignTools, extractor_outputs
 from signsmith.storage import read_text
 from signsmith.study.settings import Study
 
@@ -58,57 +42,13 @@ def brief_for(study: Study, classes: tuple[str, ...], search: str) -> Brief:
     )
 
 
-def require_evidence(study: Study) -> None:
-    if study.network.offline and study.evidence.literature is None and not study.ungrounded:
-        raise EvidenceLacking(
-            "An offline run needs evidence on this machine: give --literature DIR, or pass --ungrounded."
-        )
-
-
-def open_library(
-    study: Study,
-    gateway: Gateway,
-    classes: tuple[str, ...],
-    checker: SupportChecker | None = None,
-    cache: Cache | None = None,
-) -> Library | None:
-    if study.ungrounded:
-        return None
-    require_evidence(study)
-    return Library(
-        study.evidence,
-        gateway,
-        task=study.task,
-        classes=classes,
-        checker=checker,
-        remember=cache.one if cache else None,
-    )
-
-
-def read_ahead(study: Study) -> None:
-    """What a search starts with that needs no image, for the time in which images are decoded."""
-    importlib.import_module("langgraph.graph")
-    known_answer_images(False)
-    if study.uses_catalogue:
-        for chapter in chapters_for(study.task, (), grounded=True):
-            parse_program(chapter.source)
-
-
-class Searches(ParallelSearches):
-    def __init__(
-        self,
-        study: Study,
-        measured: MeasuredCohort,
-        ledger: Ledger,
-        rows: Mapping[str, np.ndarray],
-        progress: Progress,
-        stop: threading.Event | None = None,
-    ) -> None:
-        super().__init__(study, ledger, measured.cohort.digests, rows, stop)
-        self._measured, self._progress = measured, progress
-        self.library = open_library(study, self._gateway, measured.cohort.classes, cache=measured.cache)
-        self._rejected = registry.rejected(study.task, measured.cohort.classes)
-        self._gate = Gate(ledger, self.library, self._is_rejected, own_program=study.program is not None)
+class SignSearches:
+    def __init__(self, searches: ParallelSearches, measured: MeasuredCohort, progress: Progress) -> None:
+        self._searches, self._measured, self._progress = searches, measured, progress
+        study, classes = searches.study, measured.cohort.classes
+        self.library = open_library(study, searches.gateway, classes)
+        outputs = partial(extractor_outputs, measured.sandbox) if study.program else None
+        self._gate = Gate(self.library, registry.rejected(study.task, classes), outputs)
         self._keyless: Author = (
             OwnProgram(read_text(study.program, MAX_PROGRAM_CHARACTERS))
             if study.program
@@ -118,63 +58,40 @@ class Searches(ParallelSearches):
     @property
     def warnings(self) -> list[str]:
         """What is known to be amiss before any search begins."""
-        study = self._study
+        study = self._searches.study
         if isinstance(self._keyless, OwnProgram):
             return self._keyless.warnings if study.ungrounded and not study.evidence.ungrounded else []
         return [] if study.uses_language_model else misfit(study.task, self._measured.cohort.classes)
 
-    def develop(self) -> dict[str, SignModel]:
-        """The frozen models, by search. One that found no usable sign has none."""
-        models = self._each(self._search_and_freeze, self._measured.sandbox.close)
-        return {name: model for name, model in models.items() if model}
+    def models(self) -> Generator[SearchResult, None, None]:
+        """A model from each search that is not yet frozen. One that found no usable sign has none."""
+        return self._searches.run(self._search_and_select, self._measured.sandbox.close)
 
-    def _search_and_freeze(self, name: str) -> SignModel | None:
-        study, ledger, path = self._study, self._ledger, model_path(self._ledger.folder, name)
-        if ledger.find("frozen", name):
-            return load_signs(path)
-        data = Development(self._measured, self._rows[name], study.method, study.seed)
-        search = Search(
+    def write_programs(self, remembered: Sequence[Outcome]) -> None:
+        """The search alone, for a caller that builds its own model. The author is told what is `remembered`."""
+        list(self._searches.run(partial(self._search, remembered=remembered), self._measured.sandbox.close))
+
+    def _search(self, name: str, remembered: Sequence[Outcome] = ()) -> tuple[Development, Candidates]:
+        searches, study, ledger = self._searches, self._searches.study, self._searches.ledger
+        data = Development(self._measured, searches.rows[name], study.method, study.seed)
+        candidates, caller = Candidates(ledger, name), searches.caller(name)
+        SignAgent(
             brief=brief_for(study, data.classes, name),
-            author=self._author(name),
+            author=LanguageModelAuthor(caller, study.sandbox.seconds_per_image) if caller else self._keyless,
             library=self.library,
-            gate=self._gate,
-            tools=SignTools(name, data, ledger),
+            tools=SignTools(self._gate, data, candidates),
             ledger=ledger,
-            check_time=lambda: self._check_time(name),
+            # Past the deadline no model is called, but the catalogue goes on until it has one program to deliver.
+            check_time=partial(searches.check, lambda: caller is not None or any(each.ran for each in candidates)),
             progress=self._progress,
-        )
-        with meanwhile(partial(self._rehearse_the_catalogue, data)):
-            search.run(ledger.folder / PRIVATE / "checkpoints" / f"{name}.sqlite")
-        return self._freeze(name, data, path)
+            remembered=remembered,
+        ).run(checkpoints_path(ledger.folder, name))
+        return data, candidates
 
-    def _rehearse_the_catalogue(self, data: Development) -> None:
-        """On drawn images, for the time in which its evidence is sought and only one core has work."""
-        study = self._study
-        if self.library and study.uses_catalogue:
-            with suppress(ProgramFault):  # the search meets it again, and reports it
-                data.rehearsals.of(
-                    [sign for each in chapters_for(study.task, data.classes, True) for sign in each.signs]
-                )
-
-    def _freeze(self, name: str, data: Development, path: Path) -> SignModel | None:
-        study, ledger = self._study, self._ledger
-        if model := build_model(study, data, working_candidates(ledger.folder, ledger.entries, name)):
-            model.save(path)
-            registry.count("development", model.fingerprint, (self._measured.cohort.digests[row] for row in data.rows))
-            facts = {"fingerprint": model.fingerprint, "signs": len(model.signs)}
-            dropped = {"left_out": left_out(ledger, name, model, study.method.pool)} if name == FINAL else {}
-            ledger.append("frozen", facts | dropped, key=name, files=[path])
-            self._progress(f"{name}: frozen with {len(model.signs)} signs")
-        return model
-
-    def _author(self, search: str) -> Author:
-        caller = self._caller(search)
-        return LanguageModelAuthor(caller, self._study.sandbox.seconds_per_image) if caller else self._keyless
-
-    def _is_rejected(self, sign: Sign) -> bool:
-        return bool({sign.name.casefold(), sign.digest} & self._rejected)
-
-    def _check_time(self, search: str) -> None:
-        """Past the deadline no model is called, but the catalogue goes on until it has one program to deliver."""
-        trials = (entry.data for entry in self._ledger.of_kind("trial") if entry.data["search"] == search)
-        self._check(lambda: self._provider is not None or any(trial["status"] == "ok" for trial in trials))
+    def _search_and_select(self, name: str) -> SearchResult | None:
+        study, (data, candidates) = self._searches.study, self._search(name)
+        if (model := build_model(study, data, working(candidates))) is None:
+            return None
+        dropped = {"left_out": left_out(candidates, model, study.method.pool)} if name == FINAL else {}
+        count = len(model.signs)
+        return SearchResult(name, model, data.rows, {"signs": count, **dropped}, f" with {count} signs")

@@ -36,7 +36,7 @@ class FirstLevel:
 
 
 @dataclass(frozen=True)
-class Builder:
+class StackBuilder:
     study: Study
     basis: Basis
     encodings: Encodings
@@ -51,11 +51,11 @@ class Builder:
         own: tuple[Input, ...] = (
             ("vit", "resnet") if is_paper else tuple(each for each in first.logits if each != SINGLE)
         )
-        judges = {STACK: MetaClassifier(kind="cnn" if is_paper else "blend", inputs=own)}
-        judges |= _rivals(judges[STACK]) if compared else {}
+        metas = {STACK: MetaClassifier(kind="cnn" if is_paper else "blend", inputs=own)}
+        metas |= _rivals(metas[STACK]) if compared else {}
         arrays = first.arrays | OodDetector.fit(encoded["pooled"], cohort.groups[data.rows]).arrays()
         arrays["thresholds"] = np.bincount(data.labels) / len(data.labels)
-        for name, meta in judges.items():
+        for name, meta in metas.items():
             arrays |= prefixed(f"judges.{name}", self._fit_meta(meta, first, encoded, data.labels[first.rows]))
         manifest = Manifest(
             task=self.study.task,
@@ -74,7 +74,7 @@ class Builder:
             heads=first.heads,
             networks=first.networks,
             signs=signs.manifest if signs else None,
-            judges=judges,
+            judges=metas,
         )
         return StackModel(manifest, arrays, self.basis.backbone, signs)
 

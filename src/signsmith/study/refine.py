@@ -2,11 +2,12 @@
 
 from pydantic import Field
 
+from signsmith.agents.budget import MAX_ROUNDS
 from signsmith.storage import Record
 
 
 class RefineSettings(Record):
-    rounds: int = Field(default=1, ge=0, le=50)  # of search a night, once there is a champion
+    rounds: int = Field(default=1, ge=0, le=MAX_ROUNDS)  # of search a night, once there is a champion
     stack: bool = False  # challengers are stacks; they also are wherever the champion is one
     monthly_dollars: float = Field(default=100, ge=0, allow_inf_nan=False)
     monthly_tokens: int = Field(default=30_000_000, ge=0)

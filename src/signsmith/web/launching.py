@@ -15,7 +15,8 @@ from pydantic import Field
 from signsmith.errors import InputError
 from signsmith.runs.folder import require_free
 from signsmith.storage import Record
-from signsmith.study.settings import Study, load_study
+from signsmith.study.loading import load_study
+from signsmith.study.settings import Study
 from signsmith.web.folders import shareable, typed_path
 from signsmith.web.run_views import is_run
 

@@ -14,12 +14,13 @@ def overview(run: RunView) -> dict[str, Any]:
         return {}
     if run.summary.kind == "refine":
         state = status(run.folder)
-        digest = list(digest_lines(state.last_night)) if state.last_night else []
-        return {"refinement": state, "digest": digest, "reasons": REASONS}
+        night = state.last_night
+        digest, alerts = (list(digest_lines(night)), list(map(str, night.alerts))) if night else ([], [])
+        return {"refinement": state, "digest": digest, "alerts": alerts, "reasons": REASONS}
     if run.summary.kind == "benchmark":
         return _benchmark(run)
     log = StackLog(run.folder) if run.summary.kind == "stack" else run.log
-    return {"account": log, "notes": log.notes() if run.summary.is_finished else []}
+    return {"log": log, "notes": log.notes() if run.summary.is_finished else []}
 
 
 def _benchmark(run: RunView) -> dict[str, Any]:

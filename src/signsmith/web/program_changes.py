@@ -2,11 +2,11 @@
 
 import difflib
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from signsmith.agents.gate import Admission, program_path, read_admission
+from signsmith.agents.gate import Admission
 from signsmith.runs.folder import FINAL
+from signsmith.search.candidates import ADMISSION, SOURCE, Candidate, read_candidates
 from signsmith.web.errors import NotFound
 from signsmith.web.run_views import RunView
 
@@ -15,29 +15,21 @@ LINE_STYLES = {"+": "added", "-": "removed", "@": "place"}
 
 @dataclass(frozen=True)
 class Program:
+    """A candidate, named apart from those of the run's other ledgers."""
+
     id: str
-    key: str
-    folder: Path
     search: str
-    round: int
-    number: int  # within its round, from 1
-    facts: dict[str, Any]
+    candidate: Candidate
 
 
 def programs_of(run: RunView) -> list[Program]:
     """The search for the delivered model first."""
     found = []
     for part in run.parts:
-        trials = {entry.key: entry.data for entry in part.entries if entry.kind == "trial"}
-        prefix, counts = "" if part.name == "." else f"{part.name}/", dict[tuple[str, int], int]()
-        for entry in (entry for entry in part.entries if entry.kind == "program"):
-            place = search, round_number = entry.data["search"], entry.data["round"]
-            counts[place] = counts.get(place, 0) + 1
-            facts = entry.data | trials.get(entry.key, {})
-            found.append(
-                Program(prefix + entry.key, entry.key, part.folder, prefix + search, round_number, counts[place], facts)
-            )
-    return sorted(found, key=lambda each: (each.search != FINAL, each.search, each.round))
+        prefix = "" if part.name == "." else f"{part.name}/"
+        candidates = read_candidates(part.folder, part.entries)
+        found += [Program(prefix + each.name, prefix + each.search, each) for each in candidates]
+    return sorted(found, key=lambda each: (each.search != FINAL, each.search, each.candidate.round))
 
 
 def changes(run: RunView, name: str, against: str | None) -> dict[str, Any]:
@@ -45,9 +37,9 @@ def changes(run: RunView, name: str, against: str | None) -> dict[str, Any]:
     programs = {each.id: each for each in programs_of(run)}
     if name not in programs or (against and against not in programs):
         raise NotFound("program")
-    program = programs[name]
-    earlier = [each for each in programs.values() if each.search == program.search and each.round < program.round]
-    nearest = max(earlier, key=lambda each: (each.round, each.number == program.number), default=None)
+    program, own = programs[name], programs[name].candidate
+    earlier = [each for each in programs.values() if each.search == program.search and each.candidate.round < own.round]
+    nearest = max(earlier, key=lambda each: (each.candidate.round, each.candidate.number == own.number), default=None)
     before = nearest if against is None else programs.get(against)
     (source, admission), (old_source, old) = _read(run, program), _read(run, before) if before else ("", Admission())
     now, then = ({each.sign.name: each.sign.digest for each in one.decisions} for one in (admission, old))
@@ -69,6 +61,6 @@ def changes(run: RunView, name: str, against: str | None) -> dict[str, Any]:
 
 
 def _read(run: RunView, program: Program) -> tuple[str, Admission]:
-    run.file(program_path(program.folder, program.key, ".signs.json"))  # its name comes from the ledger
-    source = run.file(program_path(program.folder, program.key)).read_text("utf-8", errors="replace")
-    return source, read_admission(program.folder, program.key)
+    for suffix in (SOURCE, ADMISSION):
+        run.file(program.candidate.path(suffix))  # its name comes from the ledger
+    return program.candidate.source, program.candidate.admission

@@ -22,7 +22,7 @@ from signsmith.web.run_views import Run, RunView, Summary, list_runs
 from signsmith.web.site import Served, Site
 
 if TYPE_CHECKING:
-    from signsmith.jobs.estimate import Estimate
+    from signsmith.search.cost import Estimate
 
 MAX_COMPARED, MAX_SUGGESTED = 6, 100
 SOURCE_SUFFIXES = (".toml", ".csv", ".tsv", ".xlsx", ".npz")

@@ -4,7 +4,8 @@ from contextlib import ExitStack
 import pytest
 from support.model_servers import AnthropicServer, OpenAIServer, in_turn
 
-from signsmith.agents.providers import kinds, open_provider, provider_class
+from signsmith.agents.providers import kinds, provider_class
+from signsmith.agents.providers.base import open_provider
 from signsmith.agents.providers.settings import AuthorSettings
 from signsmith.boundary.gateway import Gateway, NetworkSettings
 from signsmith.boundary.ledger import Ledger

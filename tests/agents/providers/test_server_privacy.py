@@ -20,7 +20,8 @@ KEY_VARIABLES = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
 
 FRESH_PROCESS = """
 import os, pathlib, sys, threading
-from signsmith.agents.providers import open_provider, provider_class
+from signsmith.agents.providers import provider_class
+from signsmith.agents.providers.base import open_provider
 from signsmith.agents.providers.settings import AuthorSettings
 from signsmith.boundary.gateway import Gateway, NetworkSettings
 from signsmith.boundary.ledger import Ledger

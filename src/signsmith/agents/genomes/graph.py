@@ -9,8 +9,9 @@ from langgraph.graph import END, START, StateGraph
 
 from signsmith.agents.genomes.prompting import genomes_prompt, system_prompt
 from signsmith.agents.genomes.proposals import GenomeBrief, GenomeReply, Next, Proposal, admit, read_reply
-from signsmith.agents.graph import gather, run_graph
+from signsmith.agents.graph_runner import gather, run_graph
 from signsmith.agents.spending import Caller
+from signsmith.agents.steps import step_name
 from signsmith.boundary.genome_feedback import GenomeFeedback, genome_capacity_bits
 from signsmith.boundary.ledger import Ledger
 from signsmith.evidence.library import Library
@@ -107,4 +108,4 @@ class GenomeAgent:
         return "retrieve" if state["next"] == "propose" and state["round"] <= self.brief.rounds else "conclude"
 
     def _step(self, state: State) -> str:
-        return f"{self.brief.search}-round-{state['round']}-genomes"
+        return step_name(self.brief.search, state["round"], "genomes")

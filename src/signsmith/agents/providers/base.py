@@ -6,6 +6,7 @@ import threading
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, ClassVar, Literal
 
+from signsmith.agents.providers import provider_class
 from signsmith.boundary.messages import ModelCall
 from signsmith.errors import RunFailure
 from signsmith.storage import Record
@@ -59,3 +60,8 @@ def pause(stop: threading.Event, seconds: float) -> None:
     """Sleep, unless the run is stopping."""
     if stop.wait(seconds):
         raise RunFailure("The run stopped before the author replied. The same command resumes it.")
+
+
+def open_provider(settings: "AuthorSettings", gateway: "Gateway", stop: threading.Event) -> Provider:
+    """Check the key and the destination, and send nothing. Setting `stop` ends any call with RunFailure."""
+    return provider_class(settings.kind)(settings, gateway, stop)

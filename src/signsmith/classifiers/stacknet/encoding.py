@@ -1,4 +1,4 @@
-"""What the frozen networks see in an image. It holds no label, so folds, runs and nights may share it."""
+"""What the frozen networks see in an image. It holds no label, so folds and nights may share it."""
 
 import functools
 from collections.abc import Callable
@@ -87,9 +87,7 @@ class Encodings:
     def fill(self, rows: np.ndarray) -> None:
         row_of, conditions = {self.pixels.digests[row]: row for row in rows}, [self.backbone.digest, version("torch")]
         keys = {image: key_of(["encoding", conditions, image]) for image in row_of if image not in self._known}
-        found = {image: entry for image, key in keys.items() if (entry := next(self.cache.find(key), None))}
-        self.cache.put({keys[image]: content for image, (content, is_own) in found.items() if not is_own})
-        self._known.update({image: content for image, (content, _) in found.items()})
+        self._known |= (found := {image: content for image, key in keys.items() if (content := self.cache.get(key))})
         todo = sorted(keys.keys() - found.keys())  # an order that says nothing of label, site or name
         batches = [todo[start : start + IMAGES_A_TASK] for start in range(0, len(todo), IMAGES_A_TASK)]
         encoded = self.trainers.each(lambda batch: self._encode([row_of[each] for each in batch]), batches)

@@ -5,10 +5,11 @@ from pathlib import Path
 from signsmith.auditing.audit import audit
 from signsmith.boundary.ledger import Ledger, read_entries
 from signsmith.errors import InputError
-from signsmith.jobs.refine.journal import is_refinement
 from signsmith.models.interface import FrozenModel
 from signsmith.models.loading import load_model
 from signsmith.runs.folder import FINAL, require_run
+from signsmith.runs.refinement import is_refinement
+from signsmith.search.stacks import signs_search
 from signsmith.storage import write_atomically
 from signsmith.study.settings import Study
 
@@ -29,7 +30,7 @@ def adopt(run: Path, study: Study, ledger: Ledger) -> FrozenModel:
         raise InputError(f"The model in {run} is ungrounded, and this study is not. Pass --ungrounded, or another run.")
     for entry in entries:
         if entry.kind == "source_archived" or (
-            entry.kind in ("program", "trial") and entry.data["search"].startswith(FINAL)
+            entry.kind in ("program", "trial") and entry.data["search"] in (FINAL, signs_search(FINAL))
         ):
             for name in entry.files:
                 write_atomically(ledger.folder / name, (run / name).read_bytes())

@@ -6,10 +6,11 @@ from typing import Any
 from signsmith.boundary.ledger import read_entries
 from signsmith.cohort.words import first_few
 from signsmith.errors import InputError
-from signsmith.jobs.refine.journal import Contender, History, Journal, is_refinement, open_journal
+from signsmith.jobs.refine.journal import Journal, open_journal
 from signsmith.jobs.refine.withdrawal import Barred, retained_signs
 from signsmith.reports.digest import NightResult, Spending, Test, night_result, test_on
 from signsmith.runs.folder import require_run
+from signsmith.runs.refinement import Contender, History, is_refinement
 from signsmith.storage import Record
 
 

@@ -1,18 +1,11 @@
-"""Whether a night searches, and what it may spend."""
-
-from importlib import metadata
+"""What a night may spend."""
 
 from signsmith.agents.providers.prices import dollars
 from signsmith.agents.spending import SHORTEST_USEFUL_REPLY
 from signsmith.boundary.ledger import Ledger
-from signsmith.jobs.refine.image_cache import file_stamp
-from signsmith.jobs.refine.journal import History
-from signsmith.programs.linking import toolkit_digest
 from signsmith.reports.digest import Spending, spent_since
-from signsmith.storage import canonical_json, sha256
+from signsmith.runs.refinement import History
 from signsmith.study.settings import Study
-
-SPENT = "The budget for the night or the month is spent, so no language model was asked."
 
 
 def tonights_study(study: Study, history: History, date: str) -> Study:
@@ -33,20 +26,6 @@ def tonights_study(study: Study, history: History, date: str) -> Study:
 def can_pay(study: Study) -> bool:
     is_affordable = (dollars(study.author, 0, SHORTEST_USEFUL_REPLY) or 0) <= study.budget.dollars
     return is_affordable and study.budget.tokens > SHORTEST_USEFUL_REPLY
-
-
-def search_inputs(study: Study, history: History, date: str) -> str:
-    """A search with the same inputs as the last would offer nothing new. What is online may change by the day."""
-    literature = study.evidence.literature
-    files = [*(sorted(literature.rglob("*")) if literature else []), *([study.program] if study.program else [])]
-    changes_daily = study.uses_language_model or not (study.network.offline or study.ungrounded)
-    known = [
-        study.author_label,
-        history.last("intake").get("classes"),
-        len(history.all("retraction")),
-        metadata.version("signsmith"),
-    ]
-    return sha256(canonical_json([known, toolkit_digest(), list(map(file_stamp, files)), changes_daily and date]))
 
 
 def spent_in(ledger: Ledger) -> Spending:

@@ -1,74 +1,57 @@
-"""Makes and runs the models of a refinement. This is all that depends on their kind."""
+"""Fits a night's models, from the signs that earlier ones hold and from new programs."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
 
 from signsmith.agents.gate import Decision
-from signsmith.boundary.ledger import Ledger
 from signsmith.cache import Cache
-from signsmith.classifiers.stacknet.encoding import Encodings
-from signsmith.cohort.words import spelling_key
 from signsmith.cores import working_in_threads
+from signsmith.jobs.refine.night import Night
 from signsmith.jobs.refine.withdrawal import Barred, retained_signs
-from signsmith.models.interface import FrozenModel, examine_rows
+from signsmith.models.interface import FrozenModel
 from signsmith.models.signs import RetainedSign, SignModel
-from signsmith.models.stack import STACK, StackModel
-from signsmith.progress import Progress
-from signsmith.sandbox.cluster import open_trainers
+from signsmith.models.stack import StackModel
+from signsmith.runs import registry
+from signsmith.runs.folder import FINAL, PRIVATE
 from signsmith.sandbox.worker import ProgramFault
-from signsmith.search.backbone import Basis
+from signsmith.search.backbone import Basis, load_basis
 from signsmith.search.development import Development
-from signsmith.search.inputs import judged_by_signs, judged_by_stack
 from signsmith.search.measured_cohort import MeasuredCohort
-from signsmith.search.selection import Candidate, build_model
-from signsmith.search.stacks import develop_stacks
-from signsmith.storage import sha256
-from signsmith.study.settings import Study
+from signsmith.search.selection import SignSet, build_model
+from signsmith.search.stacks import StackSearches
 
-ENCODINGS = "encodings.sqlite"  # apart from the lab's cache, which each night prunes
+ENCODINGS = "encodings.sqlite"  # apart from the signs' values, which each night prunes
 MOST_CARRIED = 300  # signs; the least important make room, or a year's search would be measured on every image
 
 
-@dataclass(frozen=True)
+def makes_stacks(night: Night) -> bool:
+    kinds = (night.journal.load(each).manifest.kind for each in night.journal.in_use)
+    return night.study.refine.stack or "stack" in kinds
+
+
 class ChallengerFitter:
-    """It fits on tonight's development `rows`. `private` lasts, and `scratch` goes when the night ends."""
+    """It fits on tonight's development `rows`."""
 
-    study: Study
-    measured: MeasuredCohort
-    rows: np.ndarray
-    barred: Barred
-    private: Path
-    scratch: Path
-    progress: Progress
+    def __init__(self, night: Night, measured: MeasuredCohort, rows: np.ndarray, barred: Barred) -> None:
+        self.study, self.measured, self.rows, self.barred = night.study, measured, rows, barred
+        cache = Cache(night.journal.folder / PRIVATE / ENCODINGS if makes_stacks(night) else None)
+        self.stacks = StackSearches(night.study, measured, cache, night.ledger.folder / PRIVATE, night.progress)
 
-    def fit(self, parents: Sequence[FrozenModel], programs: Sequence[Candidate], stacked: bool) -> FrozenModel | None:
+    def fit(self, parents: Sequence[FrozenModel], programs: Sequence[SignSet], stacked: bool) -> FrozenModel | None:
         """From the signs of its `parents`, the first of which has precedence, and of new `programs`."""
         signs = self._signs(parents, programs) if not stacked or self.study.stack.has_signs(self.study.recipe) else None
-        return self._stack(parents, signs) if stacked else signs
+        if model := self._stack(parents, signs) if stacked else signs:
+            registry.count("development", model.fingerprint, (self.measured.cohort.digests[row] for row in self.rows))
+        return model
 
-    def calls_rightly(self, model: FrozenModel, rows: np.ndarray) -> np.ndarray:
-        """For any rows. Classes are matched by name, since a model need not know those of tonight's cohort."""
-        measured = self.measured
-        if isinstance(model, SignModel):
-            calls = judged_by_signs(model, measured, rows)[1]
-        elif isinstance(model, StackModel) and model.backbone:
-            with open_trainers(self.study) as trainers:
-                encodings = Encodings(model.backbone, measured.cohort.pixels, trainers, Cache(self.private / ENCODINGS))
-                calls = judged_by_stack(model, measured, encodings, rows)[1][list(model.manifest.judges).index(STACK)]
-        else:
-            calls = examine_rows(model, None, measured.cohort, rows).calls
-        known, true = (np.array(list(map(spelling_key, each.classes))) for each in (model.manifest, measured.cohort))
-        return known[calls] == true[measured.cohort.labels[rows]]
-
-    def _signs(self, parents: Sequence[FrozenModel], programs: Sequence[Candidate]) -> SignModel | None:
+    def _signs(self, parents: Sequence[FrozenModel], programs: Sequence[SignSet]) -> SignModel | None:
         study, last_round = self.study, programs[-1].round if programs else 0
         data = Development(self.measured, self.rows, study.method, study.seed)
         inherited = _inherited(each for parent in parents for each in _by_importance(parent) if each not in self.barred)
-        candidates = [Candidate(name, last_round, decisions) for name, decisions in inherited.items()]
+        candidates = [SignSet(name, last_round, decisions) for name, decisions in inherited.items()]
         for each in programs:
             candidates.append(replace(each, decisions=[one for one in each.decisions if one not in self.barred]))
         with working_in_threads():
@@ -82,18 +65,10 @@ class ChallengerFitter:
     def _stack(self, parents: Sequence[FrozenModel], signs: SignModel | None) -> FrozenModel:
         """On the networks of a parent that is a stack, unless the study names others."""
         stacks = (each for each in parents if isinstance(each, StackModel) and not self.study.stack.base)
-        basis = next((Basis(each.backbone, each.manifest.base) for each in stacks if each.backbone), None)
-        name = sha256(self.measured.cohort.fingerprint(self.rows) + (signs.fingerprint if signs else ""))[:16]
-        return develop_stacks(
-            self.study,
-            self.measured,
-            Ledger(self.scratch / "stacks"),
-            {name: self.rows},
-            lambda line: self.progress(line.replace(name, "stack")),
-            cache=Cache(self.private / ENCODINGS),
-            signs={name: signs} if signs else {},
-            basis=basis,
-        )[name]
+        inherited = next((Basis(each.backbone, each.manifest.base) for each in stacks if each.backbone), None)
+        basis = inherited or load_basis(self.study)
+        (result,) = self.stacks.models(basis, {FINAL: self.rows}, {FINAL: signs} if signs else {})
+        return result.model
 
 
 def _by_importance(model: FrozenModel) -> list[RetainedSign]:
@@ -112,7 +87,7 @@ def _inherited(signs: Iterable[RetainedSign]) -> dict[str, list[Decision]]:
     return by_program
 
 
-def _still_running(data: Development, candidates: list[Candidate]) -> list[Candidate]:
+def _still_running(data: Development, candidates: list[SignSet]) -> list[SignSet]:
     """Less any program that gives out on a new image. Together first, so that what they share is computed once."""
     if not candidates:
         return []

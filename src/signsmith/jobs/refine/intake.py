@@ -10,62 +10,58 @@ from signsmith.cohort.words import counted, first_few
 from signsmith.errors import InputError
 from signsmith.jobs.refine.adoption import ADOPTED
 from signsmith.jobs.refine.image_cache import Intake
-from signsmith.jobs.refine.journal import Journal
+from signsmith.jobs.refine.night import Night
 from signsmith.jobs.refine.patient_split import FILE_NAME, PatientSplit
 from signsmith.models.loading import load_model
-from signsmith.progress import Progress
 from signsmith.runs import registry
 from signsmith.runs.folder import PRIVATE
-from signsmith.storage import write_atomically
-from signsmith.study.settings import Study
+from signsmith.runs.recording import write_private_notes
 
 MANY_REMOVED = 0.1
 
 
-def take_in(
-    study: Study, journal: Journal, night: int, intake: Intake, progress: Progress
-) -> tuple[Cohort, PatientSplit]:
+def take_in(night: Night, intake: Intake) -> tuple[Cohort, PatientSplit]:
     """An image whose class is still too small to fit has the label -1."""
-    private = journal.folder / PRIVATE
+    study, journal, private = night.study, night.journal, night.journal.folder / PRIVATE
     split = PatientSplit.read(private / FILE_NAME) if (private / FILE_NAME).exists() else PatientSplit()
     if split.night < journal.last("intake").get("night", 0):
         raise InputError(
             f"{private / FILE_NAME} is missing or out of date, and only it says who is held back. "
             "Restore it, or start anew with another --out."
         )
-    cohort = intake.read(private, study.refine.cache_mb << 20, progress)
-    write_atomically(private / "notes.txt", "".join(f"{note}\n" for note in cohort.private_notes))
+    cohort = intake.read(private, study.refine.cache_mb << 20, night.progress)
+    write_private_notes(journal.folder, cohort.private_notes)
     if journal.last("comparison", split.last_test_night).get("won"):
         split.retire_last_tested()
-    split.admit(cohort, night, study.refine.held_back, study.seed, _seen_elsewhere(study, journal, night, cohort))
+    split.admit(cohort, night.number, study.refine.held_back, study.seed, _seen_elsewhere(night, cohort))
     development = split.development(cohort)
     fitting, small = _without_small_classes(cohort, development)
     split.write(private / FILE_NAME)
     if small:
         text = f"Left out until {FOLDS} development patients have the label: {first_few(small)}. Is it misspelled?"
-        journal.alert(night, "cohort", text, about=text)
+        night.alert("cohort", text, about=text)
     if (removed := split.changes["removed"]) > MANY_REMOVED * (len(cohort) + removed):
-        journal.alert(night, "cohort", f"{counted(removed, 'image')} left the cohort. Is the export whole?")
+        night.alert("cohort", f"{counted(removed, 'image')} left the cohort. Is the export whole?")
     counts = {
         "development": int(development.sum()),
         "held_back": int((~development).sum()),
         "testable": int(split.testable(cohort).sum()),
     }
-    facts = {"night": night, "classes": fitting.classes, "cohort": cohort.fingerprint(), "notes": cohort.notes}
-    journal.record("intake", facts | counts | split.changes, f"{night} {intake.stamp}")
+    facts = {"night": night.number, "classes": fitting.classes, "cohort": cohort.fingerprint(), "notes": cohort.notes}
+    journal.record("intake", facts | counts | split.changes, f"{night.number} {intake.stamp}")
     return fitting, split
 
 
-def _seen_elsewhere(study: Study, journal: Journal, night: int, cohort: Cohort) -> np.ndarray:
+def _seen_elsewhere(night: Night, cohort: Cohort) -> np.ndarray:
     """By an adopted champion, or by the evolved network under a stack. The registry knows their images.
 
     If it does not recognise all of them on the first night, any image that is there may be one.
     """
-    seen = np.zeros(len(cohort), bool)
+    study, journal, seen = night.study, night.journal, np.zeros(len(cohort), bool)
     models = [journal.load(each) for each in journal.contenders.values() if each.made_from == ADOPTED]
     for model in [*models, *([load_model(study.stack.base)] if study.stack.base else [])]:
         own = np.array(registry.concerned("development", model.fingerprint, cohort.digests))
-        seen |= own | (night == 1 and own.sum() < model.manifest.development_images)
+        seen |= own | (night.number == 1 and own.sum() < model.manifest.development_images)
         if evolved := getattr(model.manifest, "base", None):
             seen |= registry.concerned("development", evolved, cohort.digests)
     return seen

@@ -4,35 +4,56 @@ A test's result reaches nothing that shapes a challenger, except by changing the
 be used again until a challenger wins on them, and from then on never.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from signsmith.cohort.words import first_few
-from signsmith.jobs.refine.challenger import ChallengerFitter
-from signsmith.jobs.refine.journal import Contender, Journal
+from signsmith.cohort.words import first_few, spelling_key
+from signsmith.jobs.refine.night import Night
 from signsmith.jobs.refine.patient_split import FILE_NAME, PatientSplit
 from signsmith.metrics.promotion import FEWEST_OF_A_CLASS, Pairs, compare, next_level
+from signsmith.models.interface import FrozenModel
 from signsmith.runs import registry
 from signsmith.runs.folder import PRIVATE
-from signsmith.study.refine import RefineSettings
+from signsmith.runs.refinement import Contender
+from signsmith.runs.seal import count_opening
+from signsmith.search.stacks import StackSearches
 
 # Another test is worth its share of the error only when it could come out differently.
 NEW_PATIENTS = 0.1
 BETTER_VALIDATION = 0.01
 
 
-@dataclass
 class PromotionTest:
-    journal: Journal
-    night: int
-    settings: RefineSettings
-    fitter: ChallengerFitter
-    split: PatientSplit
+    def __init__(self, night: Night, stacks: StackSearches, split: PatientSplit) -> None:
+        self.journal, self.night, self.settings, self._alert = (
+            night.journal,
+            night.number,
+            night.study.refine,
+            night.alert,
+        )
+        self.cohort, self.split, self._inputs, self._notes = stacks.measured.cohort, split, stacks.inputs, night.notes
 
-    def hold(self, champion: Contender, challenger: Contender) -> str:
+    def challenge(self, challenger: Contender) -> None:
+        """Promote it if there is no champion or if it wins, unless a person must first approve."""
+        journal, night, champion = self.journal, self.night, self.journal.champion
+        if champion is None:
+            return journal.promote(challenger, "first", night=night)
+        settled = {each["model"] for kind in ("champion", "waiting") for each in journal.all(kind)}
+        if journal.waiting or challenger.path in settled or challenger.fingerprint == champion.fingerprint:
+            return None
+        if not journal.last("comparison", night) and (obstacle := self._compare(champion, challenger)):
+            return self._notes.append(obstacle)
+        if not ((result := journal.last("comparison", night))["won"] and result["model"] == challenger.path):
+            return None
+        known = set(map(spelling_key, journal.load(challenger).manifest.classes))
+        if lost := [name for name in journal.load(champion).manifest.classes if spelling_key(name) not in known]:
+            self._alert("cohort", f"The challenger that won does not know {first_few(lost)}.")
+        if lost or self.settings.approval:
+            return journal.record("waiting", {"night": night, "model": challenger.path})
+        return journal.promote(challenger, "won", night=night)
+
+    def _compare(self, champion: Contender, challenger: Contender) -> str:
         """Test, if that is due, and record the result. Otherwise say why not."""
-        cohort, name = self.fitter.measured.cohort, f"{self.journal.id} night {self.night}"
+        cohort, name = self.cohort, f"{self.journal.id} night {self.night}"
         rows = self._pool(name)
         terms = {"champion": champion.path, "challenger": challenger.path, "fingerprint": cohort.fingerprint(rows)}
         if not (opened := self.journal.last("comparison_opened", self.night)):
@@ -45,30 +66,35 @@ class PromotionTest:
                 "images": len(rows),
                 "patients": len(set(cohort.groups[rows])),
                 "level": next_level([each["level"] for each in self.journal.reign_tests], self.settings.tests),
-                "openings": registry.count("opening", name, (cohort.digests[row] for row in rows)),
+                "openings": count_opening(cohort, rows, name),
             }
             self.journal.record("comparison_opened", opened)
         elif not terms.items() <= opened.items():
             return "Tonight's test was interrupted, and its patients or models have changed since."
-        right = (self.fitter.calls_rightly(self.journal.load(each), rows) for each in (champion, challenger))
+        right = (self._calls_rightly(self.journal.load(each), rows) for each in (champion, challenger))
         result = compare(Pairs(cohort.labels[rows], cohort.groups[rows], cohort.sites[rows], *right), opened["level"])
         sites = [(cohort.site_names or ("all",))[site] for site in result.worse_at]
         outcome = {"night": self.night, "model": challenger.path, "won": result.is_better, "worse_at": sites}
         self.journal.record("comparison", result.model_dump() | outcome)
         return ""
 
+    def _calls_rightly(self, model: FrozenModel, rows: np.ndarray) -> np.ndarray:
+        """Classes are matched by name, since a model need not know those of tonight's cohort."""
+        known, true = (np.array(list(map(spelling_key, each.classes))) for each in (model.manifest, self.cohort))
+        return known[model.infer(self._inputs(rows)).calls] == true[self.cohort.labels[rows]]
+
     def _pool(self, name: str) -> np.ndarray:
-        cohort = self.fitter.measured.cohort
+        cohort = self.cohort
         testable = self.split.testable(cohort) & (cohort.labels >= 0)
         is_worn = np.array(registry.totals_by_image("opening", cohort.digests, besides=name)) >= self.settings.openings
         fresh = testable & ~np.isin(cohort.groups, cohort.groups[is_worn])
         if 2 * fresh.sum() < testable.sum():
             text = f"Most held-back images have been opened {self.settings.openings} times. Tests need new patients."
-            self.journal.alert(self.night, "worn", text, about=self.journal.last("champion")["model"])
+            self._alert("worn", text, about=self.journal.last("champion")["model"])
         return np.flatnonzero(fresh)
 
     def _obstacle(self, rows: np.ndarray, challenger: Contender) -> str:
-        cohort, earlier = self.fitter.measured.cohort, self.journal.reign_tests
+        cohort, earlier = self.cohort, self.journal.reign_tests
         groups, labels = cohort.groups[rows], cohort.labels[rows]
         if (patients := len(set(groups))) < self.settings.fewest_patients:
             return f"A test needs {self.settings.fewest_patients} held-back patients, and there are {patients}."

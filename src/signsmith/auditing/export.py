@@ -1,0 +1,25 @@
+"""`audit --export`: the evidence as files for other tools."""
+
+from pathlib import Path
+
+from signsmith.evidence.export import to_bibtex, to_csv, to_ris
+from signsmith.evidence.verdict import Verdict
+from signsmith.models.loading import load_signs
+from signsmith.runs.folder import model_path
+from signsmith.storage import write_atomically
+
+UNGROUNDED = Verdict(status="could_not_check", reason="Ungrounded run: the sign has no source.", checks={})
+
+
+def export_evidence(run: Path | str, folder: Path) -> list[Path]:
+    """The delivered model's evidence as CSV, BibTeX and RIS."""
+    evidence = [
+        (each.sign.claim, each.verdict or UNGROUNDED) for each in load_signs(model_path(Path(run))).manifest.signs
+    ]
+    files = {
+        folder / f"evidence.{suffix}": write(evidence)
+        for suffix, write in (("csv", to_csv), ("bib", to_bibtex), ("ris", to_ris))
+    }
+    for path, text in files.items():
+        write_atomically(path, text)
+    return list(files)
