@@ -42,25 +42,9 @@ class _SignEstimator(BaseEstimator):
         out: Path | str | None = None,
         settings: dict[str, Any] | None = None,
     ) -> None:
-        """The arguments are those of `signsmith run`; `settings` takes any other, named as in `budget.rounds`.
-
-        Each fit keeps its ledger in a new folder under `out`; by default that is `signsmith-fits` when anything is sent
-        out, and otherwise nowhere.
-        """
-        self.task, self.author, self.literature, self.offline, self.ungrounded = (
-            task,
-            author,
-            literature,
-            offline,
-            ungrounded,
-        )
-        self.recipe, self.sandbox, self.random_state, self.out, self.settings = (
-            recipe,
-            sandbox,
-            random_state,
-            out,
-            settings,
-        )
+        self.task, self.author, self.recipe, self.random_state = task, author, recipe, random_state
+        self.literature, self.offline, self.ungrounded = literature, offline, ungrounded
+        self.sandbox, self.out, self.settings = sandbox, out, settings
 
     def fit(
         self,
@@ -69,7 +53,10 @@ class _SignEstimator(BaseEstimator):
         groups: Sequence[Any] | None = None,
         sites: Sequence[Any] | None = None,
     ) -> Self:
-        """Search and fit on all of `X`. `groups` are patient ids. Nothing is held out: cross-validate for a score."""
+        """Search and fit on all of `X`, and return the estimator. Nothing is held out: cross-validate for a score.
+
+        `X` holds image paths or arrays, `y` their classes, `groups` their patients and `sites` their hospitals.
+        """
         study, self.classes_ = self._study(), np.unique(y)
         cohort = cohort_from_arrays(_images(X), list(y), sites=sites, patients=groups, positive=study.cohort.positive)
         if len(cohort.classes) != len(self.classes_) or len(self.classes_) < 2:
@@ -112,7 +99,32 @@ class _SignEstimator(BaseEstimator):
 
 
 class SignClassifier(ClassifierMixin, _SignEstimator):
-    """The whole search as a classifier. `model_.save(path)` writes a file that `signsmith predict` reads."""
+    """The whole search for signs as a scikit-learn classifier.
+
+    Parameters
+    ----------
+    task : str
+        What to tell apart, in a sentence that names the kind of image.
+    author, literature, offline, ungrounded, recipe, sandbox : optional
+        As the options of `signsmith run`.
+    random_state : int, optional
+        The study's seed.
+    out : path, optional
+        Each fit keeps its ledger in a new folder here. By default `signsmith-fits` if anything is sent, else nowhere.
+    settings : dict, optional
+        Any other setting of a study, named as in `budget.rounds`.
+
+    Attributes
+    ----------
+    model_ : FrozenModel
+        `model_.save(path)` writes a file that `signsmith predict` reads.
+
+    Examples
+    --------
+    >>> classifier = signsmith.SignClassifier("melanoma versus nevus", ungrounded=True, settings={"budget.rounds": 1})
+    >>> classifier.fit(images, labels).predict_proba(images[:3]).shape
+    (3, 2)
+    """
 
     def predict_proba(self, X: Sequence[Image]) -> np.ndarray:
         return self._infer(X).probabilities[:, self._columns]
@@ -124,7 +136,19 @@ class SignClassifier(ClassifierMixin, _SignEstimator):
 
 
 class SignTransformer(TransformerMixin, _SignEstimator):
-    """Images to the values of the signs that the search retained, for any learner."""
+    """Images to the values of the signs that the search kept, for any learner.
+
+    Parameters
+    ----------
+    task, author, literature, offline, ungrounded, recipe, sandbox, random_state, out, settings
+        As for `SignClassifier`.
+
+    Examples
+    --------
+    >>> signs = signsmith.SignTransformer("melanoma versus nevus", ungrounded=True, settings={"budget.rounds": 1})
+    >>> signs.fit(images, labels).transform(images[:3]).shape == (3, len(signs.get_feature_names_out()))
+    True
+    """
 
     def transform(self, X: Sequence[Image]) -> np.ndarray:
         """A value that could not be measured is the sign's median in training."""

@@ -112,7 +112,7 @@ def test_tests_are_paced_counted_and_limited(clinic, server, night):
     assert alerts(results[3]) == ["worn"]
     assert registry.total("opening", load_cohort(clinic.study().cohort).digests) == 2
     assert len(list(clinic.out.glob("models/*"))) == 2  # the champion, and the latest challenger
-    assert sqlite3.connect(clinic.out / "private/pixels-1.sqlite").execute("SELECT * FROM pixels").fetchall() == []
+    assert sqlite3.connect(clinic.out / "private/pixels-1.sqlite").execute("SELECT * FROM entries").fetchall() == []
     assert audit(clinic.out).status == "passed"
 
 

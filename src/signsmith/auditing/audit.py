@@ -54,11 +54,33 @@ class Audit(Record):
 def audit(
     run: Path | str,
     *,
-    anchor: Path | None = None,
+    anchor: Path | str | None = None,
     network: NetworkSettings | None = None,
     sources: SourceSettings | None = None,
 ) -> Audit:
-    """Offline unless given a `network` that is not. `anchor` defaults to the one kept on this machine."""
+    """Verify a run's ledger, files, seal and quotes. It needs nothing from `private/`.
+
+    Parameters
+    ----------
+    run : path
+        The folder of a run, a benchmark or a refinement.
+    anchor : path, optional
+        The run's key and signed head, kept apart from it. By default the one on this machine.
+    network : NetworkSettings, optional
+        If given and not offline, the literature services are asked about each source again.
+    sources : SourceSettings, optional
+        Which services those are, as in a study's `evidence.sources`.
+
+    Returns
+    -------
+    Audit
+        Its `status` (passed, failed or incomplete), its `faults`, and all that the run sent.
+
+    Examples
+    --------
+    >>> signsmith.audit("runs/moles").status
+    'passed'
+    """
     run = Path(run)
     try:
         entries = read_entries(require_run(run))
@@ -67,7 +89,7 @@ def audit(
         with _live_sources(network, sources) as live:
             identity = entries[0].data["identity"]
             found = Examination(live, identity["task"], identity["author"], identity["ungrounded"])
-            _check_signature(found, run, entries, anchor)
+            _check_signature(found, run, entries, Path(anchor) if anchor else None)
             _check_contents(found, run, entries)
         names = {fault.name for fault in found.faults}
         status = "passed" if not names else "incomplete" if names <= INCOMPLETE else "failed"

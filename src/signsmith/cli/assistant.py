@@ -161,7 +161,7 @@ def _findings(images: Sequence[Path], model: Path | None, sandbox: str | None) -
     from signsmith.consulting import finding_of
     from signsmith.models.predictor import Predictor
 
-    with Predictor(model, options.sandbox_settings(sandbox)) as predictor:
+    with Predictor(model, sandbox) as predictor:
         if not predictor.model.manifest.classes:
             raise InputError(f"{model} names concepts, not a diagnosis. Build a model on it with `signsmith stack`.")
         findings = [finding_of(each, predictor.model) for each in predictor.predict(images)]

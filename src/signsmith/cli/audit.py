@@ -71,7 +71,7 @@ def replay(
     as_json: options.Json = False,
 ) -> None:
     """Reproduce a run's models and scores, with no language model or network."""
-    result = signsmith.replay(run, cohort, options.sandbox_settings(sandbox), progress)
+    result = signsmith.replay(run, cohort, sandbox, progress)
     lines = [UNGROUNDED] * result.ungrounded
     lines += [f"{name}: {'the same model' if same else 'A DIFFERENT MODEL'}" for name, same in result.models.items()]
     lines += [f"Balanced accuracy: {result.balanced_accuracy} now, {result.recorded_balanced_accuracy} recorded"]

@@ -10,7 +10,6 @@ from signsmith.agents import providers
 from signsmith.errors import InputError
 
 if TYPE_CHECKING:
-    from signsmith.sandbox.settings import SandboxSettings
     from signsmith.study.settings import Study
 
 Json = Annotated[bool, typer.Option("--json", help="Answer with one JSON object.")]
@@ -81,14 +80,6 @@ def named_settings(settings: list[str] | None) -> dict[str, Any]:
 def cohort_study(source: Path, settings: list[str] | None, **named: str | None) -> "Study":
     """For a command that reads a cohort and needs no task."""
     return study_from({"source": source, "settings": settings, "task": "unused", **named})
-
-
-def sandbox_settings(kind: str | None) -> "SandboxSettings":
-    from signsmith.sandbox.settings import SandboxSettings
-
-    if kind not in (None, "auto", "docker", "kernel"):
-        raise InputError(f"--sandbox takes docker or kernel, not {kind!r}.")
-    return SandboxSettings.model_validate({"kind": kind or "auto"})
 
 
 def _setting(text: str) -> tuple[str, Any]:

@@ -27,7 +27,7 @@ def predict(
 ) -> None:
     """Probabilities, with the concepts and signs behind them, as CSV or JSON; in words on a terminal."""
     loaded = signsmith.load_model(model)
-    manifest, predictions = loaded.manifest, signsmith.predict(loaded, images, options.sandbox_settings(sandbox))
+    manifest, predictions = loaded.manifest, signsmith.predict(loaded, images, sandbox)
     header = ["image", "prediction", *(f"probability_{name}" for name in manifest.classes)]
     header += [
         "unsure",
@@ -89,7 +89,7 @@ def evaluate(
     result = signsmith.evaluate(
         model,
         options.cohort_study(source, settings, label_column=label_column).cohort,
-        options.sandbox_settings(sandbox),
+        sandbox,
         progress,
     )
     lines = [UNGROUNDED] * result.ungrounded + [f"Note: {note}" for note in result.notes]

@@ -28,10 +28,11 @@ def serve(
     as_json: options.Json = False,
 ) -> None:
     """Serve the web app and its JSON API until interrupted."""
+    from signsmith.sandbox.settings import sandbox_settings
     from signsmith.web.server import Server
     from signsmith.web.site import Site
 
-    assistant, boxed = chosen_settings(authors, settings, False), options.sandbox_settings(sandbox)
+    assistant, boxed = chosen_settings(authors, settings, False), sandbox_settings(sandbox)
     server = Server(port, host, url)
     with Site(runs, data=data, model=model, index=index, assistant=assistant, sandbox=boxed) as site:
         if url and not server.url.startswith("https:"):

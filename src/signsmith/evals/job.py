@@ -50,6 +50,31 @@ Opening = tuple[str, list[_Frozen]]  # its name, and the units that one fold's t
 
 
 def benchmark(study: Study, out: Path | str, plan: Plan | None = None, progress: Progress = silent) -> BenchmarkResult:
+    """Add to a benchmark's folder the arms that it lacks, and report on all that it then holds.
+
+    Parameters
+    ----------
+    study : Study
+        From `load_study`.
+    out : path
+        The benchmark's folder.
+    plan : Plan, optional
+        The arms, seeds, fractions and shifts. By default all.
+    progress : callable, optional
+        Given each line of progress.
+
+    Returns
+    -------
+    BenchmarkResult
+        The scores of the `arms`, those `not_run`, and the path of the `report`.
+
+    Examples
+    --------
+    >>> from signsmith.evals import Plan, benchmark
+    >>> plan = Plan(arms=["handcrafted"], seeds=1, fractions=[1], shifts=False, validation_only=True)
+    >>> [arm.name for arm in benchmark(signsmith.load_study("moles/study.toml"), "bench", plan).arms]
+    ['handcrafted']
+    """
     return BenchmarkJob(study, Path(out).absolute(), plan or Plan(), progress).run()
 
 

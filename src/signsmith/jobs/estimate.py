@@ -7,6 +7,23 @@ from signsmith.study.settings import Study
 
 
 def estimate(study: Study) -> Estimate:
+    """Work out what `run` would send to its author and what that may cost. Nothing is sent.
+
+    Parameters
+    ----------
+    study : Study
+        From `load_study`.
+
+    Returns
+    -------
+    Estimate
+        The `calls`, tokens and `dollars`, and the first round's `messages`.
+
+    Examples
+    --------
+    >>> signsmith.estimate(signsmith.load_study("moles/study.toml", {"author.name": "anthropic"})).calls
+    24
+    """
     cohort = load_cohort(study.cohort)
     searches = len(plan_folds(cohort, study.seed).folds) + 1
     return estimate_cost(study, [sign_calls(study, cohort.classes)] * searches)

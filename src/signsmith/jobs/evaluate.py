@@ -17,6 +17,7 @@ from signsmith.runs import registry
 from signsmith.runs.seal import count_opening
 from signsmith.sandbox.settings import SandboxSettings
 from signsmith.storage import Record
+from signsmith.study.loading import cohort_of
 
 
 class Evaluation(Record):
@@ -35,10 +36,32 @@ class Evaluation(Record):
 def evaluate(
     model: Path | str,
     cohort: CohortSettings | Path | str,
-    sandbox: SandboxSettings | None = None,
+    sandbox: SandboxSettings | str | None = None,
     progress: Progress = silent,
 ) -> Evaluation:
-    """Each evaluation counts as an opening of these images."""
+    """Score a frozen model on an external cohort. This counts as an opening of those images.
+
+    Parameters
+    ----------
+    model : path
+        A model file, or a run's folder.
+    cohort : path
+        A table of labels, a folder of images or a study's file; or a study's `cohort`.
+    sandbox : {"auto", "docker", "kernel"} or SandboxSettings, optional
+        Where the signs run. By default in Docker, if it answers.
+    progress : callable, optional
+        Given each line of progress.
+
+    Returns
+    -------
+    Evaluation
+        The `balanced_accuracy`, all `scores` by site, and `notes` on what weakens them.
+
+    Examples
+    --------
+    >>> signsmith.evaluate("runs/moles", "moles/labels.csv").classes
+    ('melanoma', 'nevus')
+    """
     with Predictor(model, sandbox) as predictor:
         frozen = predictor.model
         if not (manifest := frozen.manifest).classes:
@@ -46,9 +69,7 @@ def evaluate(
                 "This model names concepts and no diagnosis, so a cohort's labels cannot score it. "
                 "Its run's report has its held-out scores, and `signsmith stack --from` makes a classifier of it."
             )
-        data = load_cohort(
-            cohort if isinstance(cohort, CohortSettings) else CohortSettings(path=Path(cohort)), progress
-        )
+        data = load_cohort(cohort_of(cohort), progress)
         known = {spelling_key(name): index for index, name in enumerate(manifest.classes)}
         if unknown := [name for name in data.classes if spelling_key(name) not in known]:
             raise InputError(

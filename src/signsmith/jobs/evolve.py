@@ -45,6 +45,29 @@ TASKS_FOLDER = "training"  # under private/, until the run is finished
 def evolve(
     study: Study, out: Path | str, progress: Progress = silent, stop: threading.Event | None = None
 ) -> EvolveResult:
+    """Evolve a vision transformer; freeze, test once and report. It needs the `torch` extra.
+
+    Parameters
+    ----------
+    study : Study
+        From `load_study`.
+    out : path
+        The run's folder: new, empty, or that of a run to resume.
+    progress : callable, optional
+        Given each line of progress.
+    stop : threading.Event, optional
+        Setting it ends the job with `RunFailure`, resumably.
+
+    Returns
+    -------
+    EvolveResult
+        The held-out `macro_f1`, the winning `genome`, and the paths `model` and `report`.
+
+    Examples
+    --------
+    >>> signsmith.evolve(signsmith.load_study("moles/study.toml"), "runs/evolved").genome.trunk  # doctest: +SKIP
+    'dinov2-small'
+    """
     return EvolveJob(study, out, progress, stop).run_and_stack()
 
 

@@ -20,7 +20,7 @@ from signsmith.reports.run_log import RunLog
 from signsmith.runs.folder import PRIVATE
 from signsmith.runs.seal import score_once
 from signsmith.sandbox.pool import Sandbox
-from signsmith.sandbox.settings import SandboxSettings
+from signsmith.sandbox.settings import SandboxSettings, sandbox_settings
 from signsmith.search.candidates import read_candidates
 from signsmith.search.development import Development
 from signsmith.search.measured_cohort import MeasuredCohort
@@ -42,10 +42,32 @@ class Replay(Record):
 def replay(
     run: Path | str,
     cohort: Path | str | None = None,
-    sandbox: SandboxSettings | None = None,
+    sandbox: SandboxSettings | str | None = None,
     progress: Progress = silent,
 ) -> Replay:
-    """All is measured and fitted afresh, and the run is left as it is. It counts as an opening of the test data."""
+    """Measure and fit a run's models afresh. The run is left as it is, and an opening of its test data is counted.
+
+    Parameters
+    ----------
+    run : path
+        The run's folder.
+    cohort : path, optional
+        Its cohort or study, if that has moved or `private/` is absent.
+    sandbox : {"auto", "docker", "kernel"} or SandboxSettings, optional
+        Where the signs run. By default in Docker, if it answers.
+    progress : callable, optional
+        Given each line of progress.
+
+    Returns
+    -------
+    Replay
+        Whether the models and scores were `reproduced`.
+
+    Examples
+    --------
+    >>> signsmith.replay("runs/moles").reproduced
+    True
+    """
     run = Path(run)
     if (checked := audit(run)).status == "failed":
         raise InputError(f"{run} fails its audit ({checked.faults[0].name}: {checked.faults[0].detail}).")
@@ -61,7 +83,7 @@ def replay(
         raise InputError(f"{study.cohort.path} is not the run's cohort: its images, labels or sites differ.")
     plan, models = plan_folds(data, study.seed), {}
     with (
-        Sandbox(sandbox, frozen_toolkit(run)) as opened,
+        Sandbox(sandbox_settings(sandbox), frozen_toolkit(run)) as opened,
         tempfile.TemporaryDirectory() as scratch,
         working_in_threads(),
     ):

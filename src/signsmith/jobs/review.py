@@ -14,7 +14,27 @@ MAX_REASON_CHARACTERS = 2000
 
 
 def review(run: Path | str, sign: str, *, accept: bool, reason: str, reviewer: str) -> dict[str, str]:
-    """Record a decision in the run's ledger. A rejected sign stays out of later runs on this task or these classes."""
+    """Record a decision on a sign in a run's ledger.
+
+    Parameters
+    ----------
+    run, sign : path, str
+        The run's folder, and the name of one of its model's signs.
+    accept : bool
+        A rejected sign stays out of later runs on this task or these classes.
+    reason, reviewer : str
+        Why, and who decides.
+
+    Returns
+    -------
+    dict
+        The decision as recorded, and the path of the run's new `anchor`.
+
+    Examples
+    --------
+    >>> signsmith.review("runs/moles", "lesion_size", accept=True, reason="Sound.", reviewer="AB")["decision"]
+    'accept'
+    """
     run = require_run(Path(run)).parent
     if not reason.strip() or len(reason) + len(reviewer) > MAX_REASON_CHARACTERS:
         raise InputError(f"Give a reason for the decision, of at most {MAX_REASON_CHARACTERS:,} characters.")

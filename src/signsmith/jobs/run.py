@@ -33,6 +33,30 @@ from signsmith.study.settings import Study
 
 
 def run(study: Study, out: Path | str, progress: Progress = silent, stop: threading.Event | None = None) -> RunResult:
+    """Search for signs, freeze the models, test them once, and write the report.
+
+    Parameters
+    ----------
+    study : Study
+        From `load_study`.
+    out : path
+        The run's folder: new, empty, or that of a run to resume.
+    progress : callable, optional
+        Given each line of progress.
+    stop : threading.Event, optional
+        Setting it ends the job with `RunFailure`, resumably.
+
+    Returns
+    -------
+    RunResult
+        The held-out `balanced_accuracy`, the `signs`, and the paths of the `model` and the `report`.
+
+    Examples
+    --------
+    >>> study = signsmith.load_study("moles/study.toml", {"budget.rounds": 1})
+    >>> signsmith.run(study, "runs/example").status
+    'finished'
+    """
     require_evidence(study)
     cohort = load_cohort(study.cohort, progress)
     if study.cohort.label_column is None and not Path(out, LEDGER).exists():

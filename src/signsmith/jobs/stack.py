@@ -36,6 +36,29 @@ from signsmith.study.settings import Study
 def stack(
     study: Study, out: Path | str, progress: Progress = silent, stop: threading.Event | None = None
 ) -> StackResult:
+    """Stack a ViT, a ResNet and signs; freeze, test once and report. It needs the `torch` extra.
+
+    Parameters
+    ----------
+    study : Study
+        From `load_study`.
+    out : path
+        The run's folder: new, empty, or that of a run to resume.
+    progress : callable, optional
+        Given each line of progress.
+    stop : threading.Event, optional
+        Setting it ends the job with `RunFailure`, resumably.
+
+    Returns
+    -------
+    StackResult
+        The held-out `balanced_accuracy`, its `comparisons` with each input, and the paths `model` and `report`.
+
+    Examples
+    --------
+    >>> signsmith.stack(signsmith.load_study("moles/study.toml"), "runs/stack").inputs  # doctest: +SKIP
+    ('vit', 'resnet', 'signs')
+    """
     return StackJob(study, out, progress, stop).run()
 
 

@@ -19,7 +19,23 @@ class _AnyManifest(Header, extra="ignore"):
 
 
 def load_model(path: Path | str) -> FrozenModel:
-    """From a model file or a run's folder."""
+    """Read a model of any kind. None of its code runs.
+
+    Parameters
+    ----------
+    path : path
+        A model file, or a run's folder.
+
+    Returns
+    -------
+    FrozenModel
+        With its `manifest` and `fingerprint`, and its `sign_model` if it has signs. Give it to `Predictor`.
+
+    Examples
+    --------
+    >>> signsmith.load_model("runs/moles").manifest.classes
+    ('melanoma', 'nevus')
+    """
     path = Path(path)
     stored, what = read_model_file(path / "model.signsmith" if path.is_dir() else path), f"The model {path}"
     kind = parse_record(stored.manifest, _AnyManifest, FORMAT_VERSION, what).kind

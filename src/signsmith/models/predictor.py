@@ -13,7 +13,7 @@ from signsmith.models.interface import FrozenModel
 from signsmith.models.loading import load_model
 from signsmith.models.signs import SignModel
 from signsmith.sandbox.pool import Sandbox
-from signsmith.sandbox.settings import SandboxSettings
+from signsmith.sandbox.settings import SandboxSettings, sandbox_settings
 from signsmith.storage import Record
 
 Image = Path | str | bytes | np.ndarray
@@ -27,6 +27,8 @@ class Reason(Record):
 
 
 class Prediction(Record):
+    """What a model says of one image; docs/runs.md explains each field."""
+
     image: str
     prediction: str | None  # None where nothing could be measured, or the model names concepts alone
     probabilities: dict[str, float]
@@ -55,13 +57,29 @@ def _require_several(images: Sequence[Image]) -> None:
 
 
 class Predictor:
-    """A model of any kind, with a warm sandbox if it has signs. Thread-safe; close it, or use it in a `with` block."""
+    """A model of any kind, with a warm sandbox if it has signs. Thread-safe; close it, or use it in a `with` block.
 
-    def __init__(self, model: FrozenModel | Path | str, sandbox: SandboxSettings | None = None) -> None:
+    Parameters
+    ----------
+    model : path or FrozenModel
+        A model file, a run's folder, or what `load_model` returned.
+    sandbox : {"auto", "docker", "kernel"} or SandboxSettings, optional
+        Where the signs run. By default in Docker, if it answers.
+
+    Examples
+    --------
+    >>> with signsmith.Predictor("runs/moles", sandbox="kernel") as predictor:
+    ...     (mole,) = predictor.predict(["moles/images/mole-001.jpg"])
+    >>> list(mole.probabilities)
+    ['melanoma', 'nevus']
+    """
+
+    def __init__(self, model: FrozenModel | Path | str, sandbox: SandboxSettings | str | None = None) -> None:
         self.model = load_model(model) if isinstance(model, Path | str) else model
         self.sandbox: Sandbox | None = None
+        settings = sandbox_settings(sandbox)
         if signs := self.model.sign_model:
-            self.sandbox = Sandbox(sandbox, signs.toolkit)
+            self.sandbox = Sandbox(settings, signs.toolkit)
             self.sandbox.keep_loaded(signs.signs)
 
     def __enter__(self) -> Self:
@@ -80,7 +98,7 @@ class Predictor:
         return image_inputs(images, pixels_of, self.sandbox)
 
     def predict(self, images: Sequence[Image]) -> list[Prediction]:
-        """One for each image: a path, a file's bytes, or an array."""
+        """One `Prediction` for each of `images`: a path, a file's bytes, or a grey or RGB array."""
         if not len((inputs := self.inputs(images)).items):
             return []
         outputs = self.model.infer(inputs)
@@ -130,9 +148,31 @@ def _reasons(signs: SignModel, row: np.ndarray, call: int) -> list[Reason]:
 
 
 def predict(
-    model: FrozenModel | Path | str, paths: Iterable[Path | str] | Path | str, sandbox: SandboxSettings | None = None
+    model: FrozenModel | Path | str,
+    paths: Iterable[Path | str] | Path | str,
+    sandbox: SandboxSettings | str | None = None,
 ) -> list[Prediction]:
-    """For image files, and the images in folders."""
+    """Predict for image files. For repeated calls, keep a `Predictor` open instead.
+
+    Parameters
+    ----------
+    model : path or FrozenModel
+        A model file, a run's folder, or what `load_model` returned.
+    paths : path or list of paths
+        Images, or folders of them.
+    sandbox : {"auto", "docker", "kernel"} or SandboxSettings, optional
+        Where the signs run. By default in Docker, if it answers.
+
+    Returns
+    -------
+    list of Prediction
+        In the order of the files' paths.
+
+    Examples
+    --------
+    >>> len(signsmith.predict("runs/moles", "moles/images/mole-001.jpg")[0].reasons)
+    5
+    """
     if not (images := find_images(map(Path, [paths] if isinstance(paths, Path | str) else paths))):
         raise InputError("No image was found among the paths given.")
     with Predictor(model, sandbox) as predictor:

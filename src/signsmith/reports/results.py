@@ -63,6 +63,8 @@ class JobResult(Record):
 
 
 class RunResult(JobResult):
+    """What `run` found, and where its files are. `run --json` prints these fields."""
+
     status: Literal["finished", "no_model"]
     classes: list[str]
     balanced_accuracy: float | None  # held out, the mean over sites or folds

@@ -1,20 +1,32 @@
 """The sandbox's settings."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import Field
 
+from signsmith.errors import InputError
 from signsmith.storage import Record
 
 SandboxKind = Literal["auto", "docker", "kernel"]
 
 
 class SandboxSettings(Record):
+    """The `[sandbox]` table of a study, as in `SandboxSettings(kind="kernel", workers=1)`."""
+
     kind: SandboxKind = "auto"
     seconds_per_image: float = Field(default=5, gt=0, le=600)
     memory_mb: int = Field(default=512, ge=64)  # for a program, on top of its libraries
     workers: int | None = Field(default=None, ge=1)  # by default one a core, at most eight
+
+
+def sandbox_settings(given: SandboxSettings | str | None) -> SandboxSettings:
+    """From the settings themselves, or from the name of a kind."""
+    if isinstance(given, SandboxSettings):
+        return given
+    if given not in (None, *get_args(SandboxKind)):
+        raise InputError(f"The sandbox is docker or kernel, not {given!r}.")
+    return SandboxSettings.model_validate({"kind": given or "auto"})
 
 
 class TrainingSettings(Record):

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from signsmith.cohort.settings import CohortSettings
 from signsmith.errors import InputError
 from signsmith.storage import read_text, require_version
 from signsmith.study.settings import FORMAT_VERSION, Study, merged, validated
@@ -25,9 +26,23 @@ PATH_SETTINGS = (
 
 
 def load_study(source: Path | str, settings: Mapping[str, Any] | None = None) -> Study:
-    """From a TOML file, or from a cohort with a `task` among `settings`, which are named as in `budget.rounds`.
+    """Read a study.
 
-    Paths in the file are relative to the file, and those in `settings` to the working directory. None is ignored.
+    Parameters
+    ----------
+    source : path
+        A TOML file, whose paths are relative to it; or a cohort, with a `task` among the settings.
+    settings : dict, optional
+        Named as in `budget.rounds`, they outrank the file's. Paths are relative to the working directory.
+
+    Returns
+    -------
+    Study
+
+    Examples
+    --------
+    >>> signsmith.load_study("moles/labels.csv", {"task": "melanoma versus nevus", "seed": 3}).seed
+    3
     """
     source, given = Path(source).expanduser(), merged({}, settings or {})
     if source.suffix.lower() == ".toml":
@@ -89,3 +104,8 @@ def _anchored(fields: dict[str, Any], folder: Path) -> dict[str, Any]:
     if kind.strip().lower() == "exchange" and target.strip():
         paths["author.name"] = f"exchange:{absolute(target.strip())}"
     return merged(fields, paths)
+
+
+def cohort_of(source: CohortSettings | Path | str) -> CohortSettings:
+    """From a study's file, a table or a folder, for a job that needs no task."""
+    return source if isinstance(source, CohortSettings) else load_study(source, {"task": "unused"}).cohort

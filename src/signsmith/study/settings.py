@@ -25,6 +25,14 @@ FORMAT_VERSION = 1
 
 
 class Study(Record):
+    """All the settings of a job, as docs/runs.md lists them. `load_study` makes one.
+
+    Examples
+    --------
+    >>> signsmith.load_study("moles/study.toml").changed({"budget.rounds": 5}).budget.rounds
+    5
+    """
+
     version: int = FORMAT_VERSION
     task: str = Field(min_length=3, max_length=1000)
     cohort: CohortSettings

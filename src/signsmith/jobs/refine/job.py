@@ -36,10 +36,38 @@ def refine(
     out: Path | str,
     progress: Progress = silent,
     *,
-    champion: Path | None = None,
+    champion: Path | str | None = None,
     today: datetime.date | None = None,
 ) -> NightResult:
-    return NightJob(study, Path(out), progress, champion, today or datetime.date.today()).run()
+    """Run one night of keeping a model up to date.
+
+    Parameters
+    ----------
+    study : Study
+        From `load_study`.
+    out : path
+        The refinement's folder, the same every night.
+    progress : callable, optional
+        Given each line of progress.
+    champion : path, optional
+        A finished run, whose model is the first champion.
+    today : datetime.date, optional
+        The night's date, which budgets go by.
+
+    Returns
+    -------
+    NightResult
+        Its `status` (kept, promoted or needs_attention), its `alerts`, and the path of the `model` that serves.
+
+    Examples
+    --------
+    >>> study = signsmith.load_study("moles/study.toml", {"budget.rounds": 1})
+    >>> signsmith.refine(study, "refined-example").status
+    'promoted'
+    """
+    return NightJob(
+        study, Path(out), progress, Path(champion) if champion else None, today or datetime.date.today()
+    ).run()
 
 
 class NightJob(Job[FrozenModel, NightResult]):
