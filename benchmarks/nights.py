@@ -19,7 +19,8 @@ import numpy as np
 from signsmith import Predictor, audit, load_model, load_study, refine
 from signsmith.cohort.loading import load_cohort
 from signsmith.evidence.identifiers import file_id
-from signsmith.metrics.held_out import FoldPredictions, estimates, resampled_metrics
+from signsmith.metrics.bootstrap import estimates
+from signsmith.metrics.held_out import FoldPredictions, resampled
 from signsmith.models.interface import examine_rows
 from signsmith.spreadsheet import to_csv
 
@@ -87,7 +88,7 @@ def compare_aside(study, models):
             outputs = examine_rows(predictor.model, predictor.sandbox, cohort, np.arange(len(cohort)))
         assert predictor.model.manifest.classes == cohort.classes, "a class was too small to fit"
         part = FoldPredictions("aside", cohort.labels, cohort.groups, outputs.probabilities, outputs.calls)
-        draws.append(resampled_metrics([part], None, 2000)["balanced_accuracy"][0])
+        draws.append(resampled(part, 0, None, 2000)["balanced_accuracy"])
         right.append(outputs.calls == cohort.labels)
     print(f"On {len(cohort):,} images that no night saw:")
     for name, each in estimates({"first": draws[0], "final": draws[1], "gain": draws[1] - draws[0]}).items():

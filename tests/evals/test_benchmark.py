@@ -25,9 +25,9 @@ from signsmith.evals import job as running
 from signsmith.evals.arms import Description
 from signsmith.evals.sign_arms import sign_arms
 from signsmith.evals.sign_searches import Variant
-from signsmith.evals.statistics import permuted_within
 from signsmith.evidence.readers import read_folder
 from signsmith.jobs.demo import write_demo
+from signsmith.metrics.significance import permuted_within
 from signsmith.models.loading import load_signs
 from signsmith.spreadsheet import to_csv
 

@@ -6,15 +6,16 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 from signsmith.boundary.genome_feedback import GenomeFeedback, TargetFeedback
 from signsmith.classifiers.decision_rule import sigmoid
-from signsmith.classifiers.evolution.fitness import Decision, macro_f1
-from signsmith.metrics.multi_label import Called, score_targets
+from signsmith.classifiers.evolution.fitness import Decision
+from signsmith.metrics.multi_label import TargetPredictions, macro_f1, score_targets
 
 
 @given(st.integers(0, 1000))
 def test_scores_agree_with_scikit_learn(seed):
     random = np.random.default_rng(seed)
     present, probabilities = random.random((60, 3)) < 0.4, random.random((60, 3))
-    scores = score_targets([Called("a", np.arange(60) // 2, present, probabilities, probabilities > 0.5)], "xyz")
+    part = TargetPredictions("a", np.arange(60) // 2, present, probabilities, probabilities > 0.5)
+    scores = score_targets([part], "xyz")
     f1 = scores.overall["macro_f1"]
     assert f1.low < f1.value < f1.high
     assert f1.value == pytest.approx(f1_score(present, probabilities > 0.5, average="macro"), abs=1e-4)

@@ -6,7 +6,7 @@ from scipy.stats import binomtest
 from sklearn.metrics import balanced_accuracy_score
 from support.simulated_nights import NO_BETTER, World, promotions
 
-from signsmith.metrics.promotion import ERROR, Pairs, compare, next_level
+from signsmith.metrics.promotion import ERROR, Pairs, next_level, paired_test
 
 
 def pairs(*kinds):
@@ -17,7 +17,7 @@ def pairs(*kinds):
 
 @pytest.mark.parametrize(("wins", "losses"), [(5, 0), (12, 1), (42, 18), (300, 220)])
 def test_with_equal_classes_it_is_mcnemars_exact_test(wins, losses):
-    result = compare(pairs((wins, 0, 0, 0, 1), (losses, 0, 0, 1, 0), (wins + losses, 1, 0, 1, 1)), 0.05)
+    result = paired_test(pairs((wins, 0, 0, 0, 1), (losses, 0, 0, 1, 0), (wins + losses, 1, 0, 1, 1)), 0.05)
     assert result.p == pytest.approx(binomtest(wins, wins + losses, alternative="greater").pvalue, rel=0.03)
 
 
@@ -26,7 +26,7 @@ def test_with_unequal_classes_it_agrees_with_drawing_the_weights():
         (40, 0, 0, 0, 1), (10, 0, 0, 1, 0), (150, 0, 0, 1, 1), (3, 1, 0, 0, 1), (1, 1, 0, 1, 0), (16, 1, 0, 1, 1)
     )
     draw = np.random.default_rng(0).gamma([40, 10, 3, 1 + 1], size=(400_000, 4))
-    result = compare(case, 0.05)
+    result = paired_test(case, 0.05)
     assert result.p == pytest.approx(np.mean(draw @ [1 / 200, -1 / 200, 1 / 20, -1 / 20] <= 0), rel=0.05)
     assert result.challenger == pytest.approx(balanced_accuracy_score(case.labels, case.labels ^ ~case.challenger))
 
@@ -34,18 +34,18 @@ def test_with_unequal_classes_it_agrees_with_drawing_the_weights():
 def test_many_images_of_one_patient_count_once():
     single = pairs((8, 0, 0, 0, 1), (8, 1, 0, 1, 1))
     repeated = Pairs(*(np.repeat(column, np.arange(1, 17)) for column in vars(single).values()))
-    assert compare(repeated, 0.05) == compare(single, 0.05)
+    assert paired_test(repeated, 0.05) == paired_test(single, 0.05)
 
 
 def test_seeing_no_loss_in_five_patients_does_not_show_that_there_is_none():
-    assert not compare(pairs((300, 0, 0, 0, 1), (700, 0, 0, 1, 1), (5, 1, 0, 1, 1)), 0.05).is_better
+    assert not paired_test(pairs((300, 0, 0, 0, 1), (700, 0, 0, 1, 1), (5, 1, 0, 1, 1)), 0.05).is_better
 
 
 def test_a_site_that_is_clearly_worse_blocks_a_clear_gain():
     gain = [(200, label, 0, 0, 1) for label in (0, 1)]
-    result = compare(pairs(*gain, (12, 0, 1, 1, 0), (12, 1, 1, 1, 0), (1, 2, 1, 1, 1), (200, 2, 0, 0, 1)), 0.001)
+    result = paired_test(pairs(*gain, (12, 0, 1, 1, 0), (12, 1, 1, 1, 0), (1, 2, 1, 1, 1), (200, 2, 0, 0, 1)), 0.001)
     assert (result.p < 0.001, result.worse_at, result.is_better) == (True, (1,), False)
-    assert compare(pairs(*gain, (2, 0, 1, 1, 0), (22, 1, 1, 1, 1)), 0.001).is_better
+    assert paired_test(pairs(*gain, (2, 0, 1, 1, 0), (22, 1, 1, 1, 1)), 0.001).is_better
 
 
 @given(st.lists(st.integers(1, 60), min_size=1, max_size=400))

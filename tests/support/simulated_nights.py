@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from signsmith.metrics.promotion import FEWEST_OF_A_CLASS, Pairs, compare, next_level
+from signsmith.metrics.promotion import FEWEST_OF_A_CLASS, Pairs, next_level, paired_test
 
 NIGHTS = 30
 SITES = 3
@@ -46,7 +46,9 @@ def nights(world, seed, tests_before=0):
         challenger = _mixed(difficulty, luck, world.likeness) < ndtri(world.challenger)[labels]
         columns = labels, np.arange(len(labels)), sites, champion, challenger
         spent.append(next_level(spent, NIGHTS))
-        yield compare(Pairs(*(np.repeat(column, world.images_a_patient) for column in columns)), spent[-1]).is_better
+        yield paired_test(
+            Pairs(*(np.repeat(column, world.images_a_patient) for column in columns)), spent[-1]
+        ).is_better
 
 
 def promotions(world, simulations, within=NIGHTS, tests_before=0):

@@ -12,8 +12,8 @@ from signsmith.evals.formats import Cell, Number, Table
 from signsmith.evals.results import Results
 from signsmith.evals.score_tables import estimate
 from signsmith.evals.sign_arms import DELETED_SIGNS, PERMUTATION_TREES, RANDOM_DELETIONS
-from signsmith.evals.statistics import agreement, bootstrap_p, permutation_p
 from signsmith.metrics import scores
+from signsmith.metrics.significance import bootstrap_p, permutation_p
 
 
 def check_tables(results: Results) -> Iterator[Table]:
@@ -75,9 +75,7 @@ def _agreement(results: Results) -> Table:
     rows: list[list[Cell]] = []
     for name, pairs in compared.items():
         if pairs:
-            shares, kappas = np.array(
-                [agreement(first, second, len(results.cohort.classes)) for first, second in pairs]
-            ).T
+            shares, kappas = np.array([scores.agreement(*pair) for pair in pairs]).T
             spread = Number(shares.std(ddof=1) if len(pairs) > 1 else None)
             rows.append(
                 [name, Number(len(pairs), "count"), Number(shares.mean()), spread, Number(kappas.mean(), "decimal")]

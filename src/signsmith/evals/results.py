@@ -16,7 +16,7 @@ from signsmith.errors import InputError
 from signsmith.evals.arms import Description, Group, Predictions, Unit
 from signsmith.evals.plan import Plan
 from signsmith.evals.shifts import PLAIN
-from signsmith.evals.statistics import Bootstrap
+from signsmith.metrics.paired import PairedScorer
 from signsmith.metrics.scores import mean_of_known
 from signsmith.runs.folder import PRIVATE
 from signsmith.storage import sha256
@@ -49,9 +49,9 @@ class Results:
         self._draws: dict[tuple[str, int, bool], dict[str, np.ndarray]] = {}
 
     @functools.cached_property
-    def bootstrap(self) -> Bootstrap:
+    def scorer(self) -> PairedScorer:
         labels, groups = ([each[fold.test] for fold in self.folds] for each in (self.cohort.labels, self.cohort.groups))
-        return Bootstrap(labels, groups, len(self.cohort.classes), self.plan.resamples)
+        return PairedScorer(labels, groups, len(self.cohort.classes), self.plan.resamples)
 
     def of(self, *groups: Group) -> list[Description]:
         return [arm for group in groups for arm in self.arms.values() if arm.group == group]
@@ -97,7 +97,7 @@ class Results:
     def accuracy(self, arm: Description, name: str = "calls", **which: Any) -> np.ndarray:
         """Draws of the balanced accuracy, as a mean over folds and seeds."""
         calls = [each.reshape(-1, each.shape[-1]) for each in self.arrays(arm, name, **which)]
-        return self.bootstrap.balanced_accuracy(calls).mean(0)
+        return self.scorer.balanced_accuracy(calls).mean(0)
 
     def metrics(self, arm: Description, resampled: bool) -> dict[str, np.ndarray]:
         """Each shaped (seeds, folds, draws)."""
@@ -116,7 +116,7 @@ class Results:
     ) -> dict[str, np.ndarray]:
         key = sha256(probabilities.tobytes() + calls.tobytes()), part, resampled  # seeds often agree exactly
         if key not in self._draws:
-            self._draws[key] = self.bootstrap.metrics(part, probabilities, calls, self.cohort.positive, resampled)
+            self._draws[key] = self.scorer.metrics(part, probabilities, calls, self.cohort.positive, resampled)
         return self._draws[key]
 
     def _made(self, arm: Description, unit: Unit, shift: str = PLAIN) -> Predictions:

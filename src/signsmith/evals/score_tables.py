@@ -9,8 +9,9 @@ from signsmith.evals.arms import Description, Group
 from signsmith.evals.formats import Cell, Number, Style, Table
 from signsmith.evals.results import Results
 from signsmith.evals.shifts import SHIFTS
-from signsmith.evals.statistics import bootstrap_p, holm, interval
 from signsmith.metrics import scores
+from signsmith.metrics.bootstrap import interval
+from signsmith.metrics.significance import bootstrap_p, holm
 
 COMPARED: tuple[Group, ...] = ("signs", "baselines", "controls")
 WITH_PROBABILITIES: tuple[Group, ...] = (*COMPARED, "ablations", "learners")
@@ -257,7 +258,7 @@ def _subgroups(results: Results) -> Table:
                 withheld += 1
                 continue
             masks = [(values[fold.test] == value) & np.isin(cohort.labels[fold.test], large) for fold in results.folds]
-            cells = [estimate(results.bootstrap.balanced_accuracy_among(results.arrays(arm), masks)) for arm in arms]
+            cells = [estimate(results.scorer.balanced_accuracy_among(results.arrays(arm), masks)) for arm in arms]
             sizes = Number(sum(mask.sum() for mask in masks), "count"), Number(len(large), "count")
             rows.append([column, str(value), *sizes, *cells])
         if withheld:

@@ -14,8 +14,8 @@ from signsmith.evals.arms import Arm, Choice, Description, Fitted, Group, Predic
 from signsmith.evals.plan import Plan
 from signsmith.evals.shifts import PLAIN
 from signsmith.evals.sign_searches import SignSearches, Variant
-from signsmith.evals.statistics import permuted_within
 from signsmith.evals.tuning import FAMILIES, tuned
+from signsmith.metrics.significance import permuted_within
 from signsmith.models.signs import SignModel
 from signsmith.programs.directions import direction
 from signsmith.study.settings import Study

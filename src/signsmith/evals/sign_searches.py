@@ -17,7 +17,7 @@ from signsmith.cohort.cohort import Cohort
 from signsmith.cohort.splits import Fold
 from signsmith.evals.arms import Unit
 from signsmith.evals.shifts import PLAIN, shifted
-from signsmith.evals.statistics import permuted_within
+from signsmith.metrics.significance import permuted_within
 from signsmith.models.loading import load_signs
 from signsmith.models.signs import SignModel
 from signsmith.progress import Progress, silent

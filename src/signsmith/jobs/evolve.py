@@ -21,7 +21,7 @@ from signsmith.cohort.summary import summarise
 from signsmith.errors import InputError
 from signsmith.jobs.estimate import Estimate
 from signsmith.jobs.run import development_rows
-from signsmith.metrics.multi_label import Called, score_targets
+from signsmith.metrics.multi_label import TargetPredictions, score_targets
 from signsmith.models.loading import load_model
 from signsmith.models.vit import ViTModel
 from signsmith.networks.trunks import load_trunk, require_torch
@@ -149,7 +149,9 @@ def _test_and_report(ledger: Ledger, material: Material, plan: FoldPlan) -> None
     cohort, targets, parts = material.cohort, material.targets, []
     for fold in plan.folds:
         part = score_once(ledger, cohort, fold, partial(_predict, material, model_path(ledger.folder, fold.name)))
-        parts.append(Called(part.name, part.groups, targets.present[fold.test], part.probabilities, part.calls))
+        parts.append(
+            TargetPredictions(part.name, part.groups, targets.present[fold.test], part.probabilities, part.calls)
+        )
     _write_predictions(ledger, cohort, targets, plan, parts)
     ledger.append("target_scores", score_targets(parts, targets.names).model_dump(), key="run")
     conclude(ledger, cohort, lambda folder: [EvolutionLog(folder).write_report()])
@@ -164,7 +166,9 @@ def _predict(material: Material, path: Path, rows: np.ndarray) -> tuple[np.ndarr
     )
 
 
-def _write_predictions(ledger: Ledger, cohort: Cohort, targets: Targets, plan: FoldPlan, parts: list[Called]) -> None:
+def _write_predictions(
+    ledger: Ledger, cohort: Cohort, targets: Targets, plan: FoldPlan, parts: list[TargetPredictions]
+) -> None:
     names = np.array(targets.names)
     rows = [
         [

@@ -1,12 +1,13 @@
 """The scores of the paper's Tables 2 and 3, and the paired difference between two classifiers."""
 
 from collections.abc import Mapping, Sequence
-from itertools import chain
+from functools import partial
 
 import numpy as np
 
 from signsmith.metrics import scores
-from signsmith.metrics.held_out import RESAMPLES, FoldPredictions, Interval, estimates, patient_resamples
+from signsmith.metrics.bootstrap import Interval, bootstrap, estimates, mean_over_parts, patient_weights
+from signsmith.metrics.held_out import FoldPredictions
 from signsmith.storage import Record
 
 MEASURES = {"balanced_accuracy": scores.balanced_accuracy, "macro_f1": scores.macro_f1}
@@ -46,28 +47,30 @@ def class_metrics(counts: np.ndarray) -> tuple[Metrics, list[Metrics | None]]:
 
 def compare(parts: Mapping[str, Sequence[FoldPredictions]], stack: str) -> dict[str, Comparison]:
     """From each classifier's predictions for the same images. `stack` names the one that leads or trails."""
-    observed: dict[str, list[np.ndarray]] = {name: [] for name in parts}
-    by_part: dict[str, list[np.ndarray]] = {name: [] for name in parts}
+    by_part, totals = [], dict.fromkeys(parts, np.array(0))
     for number, whole in enumerate(parts[stack]):
-        classes, blocks = whole.probabilities.shape[1], {name: list[np.ndarray]() for name in parts}
-        # The same resamples of patients as in `held_out.score`.
-        for weights in chain(
-            [np.ones((1, len(whole.labels)))], patient_resamples(whole.groups, RESAMPLES, (0, number))
-        ):
-            for name, own in parts.items():
-                counts = scores.confusion(whole.labels, own[number].calls, classes, weights)
-                blocks[name].append(np.stack([measure(counts) for measure in MEASURES.values()]))
-        for name, own in parts.items():
-            by_part[name].append(np.hstack(blocks[name]))
-            observed[name].append(scores.confusion(whole.labels, own[number].calls, classes))
-    draws = {name: scores.mean_of_known(np.stack(each), 0) for name, each in by_part.items()}
-    return {name: _comparison(draws[name], draws[stack], np.sum(observed[name], 0)) for name in parts}
+        calls, classes = {name: own[number].calls for name, own in parts.items()}, whole.probabilities.shape[1]
+        measures = partial(_measures, whole.labels, calls, classes)
+        by_part.append(bootstrap(measures, patient_weights(whole.groups, number)))
+        totals = {name: totals[name] + scores.confusion(whole.labels, calls[name], classes) for name in parts}
+    draws, comparisons = mean_over_parts(by_part), {}
+    for name in parts:
+        overall, by_class = class_metrics(totals[name])
+        comparisons[name] = Comparison(
+            scores=estimates({each: draws[name, each] for each in MEASURES}),
+            stack_leads_by=estimates({each: draws[stack, each] - draws[name, each] for each in MEASURES}),
+            overall=overall,
+            by_class=by_class,
+        )
+    return comparisons
 
 
-def _comparison(draws: np.ndarray, stack: np.ndarray, counts: np.ndarray) -> Comparison:
-    own, leads = (estimates(dict(zip(MEASURES, each, strict=True))) for each in (draws, stack - draws))
-    overall, by_class = class_metrics(counts)
-    return Comparison(scores=own, stack_leads_by=leads, overall=overall, by_class=by_class)
+def _measures(
+    labels: np.ndarray, calls: Mapping[str, np.ndarray], classes: int, weights: np.ndarray
+) -> dict[tuple[str, str], np.ndarray]:
+    """By classifier and measure."""
+    counts = ((name, scores.confusion(labels, own, classes, weights)) for name, own in calls.items())
+    return {(name, each): measure(own) for name, own in counts for each, measure in MEASURES.items()}
 
 
 def _mcc(counts: np.ndarray) -> float:

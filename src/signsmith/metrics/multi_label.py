@@ -1,18 +1,18 @@
-"""Held-out scores of classes or concepts, with patient-level bootstrap intervals."""
+"""Scores of classes or concepts alike, as booleans shaped (images, targets), with bootstrap intervals."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from signsmith.classifiers.evolution import fitness
 from signsmith.metrics import scores
-from signsmith.metrics.held_out import RESAMPLES, Interval, estimates, patient_resamples
+from signsmith.metrics.bootstrap import Interval, bootstrap, estimates, mean_over_parts, patient_weights
 from signsmith.storage import Record
 
 
 @dataclass(frozen=True)
-class Called:
+class TargetPredictions:
     """One held-out fold. All but `groups` are shaped (images, targets)."""
 
     name: str
@@ -44,42 +44,52 @@ class TargetScores(Record):
     targets: list[TargetScore]
 
 
-def resampled(part: Called, number: int) -> dict[str, np.ndarray]:
-    """Each metric as observed, then on resampled patients. Equal groups and `number` give equal resamples."""
-
-    def metrics(weights: np.ndarray) -> dict[str, np.ndarray]:
-        found, missed, _ = fitness.tallies(part.present, part.calls, weights)
-        areas = [scores.auroc(*pair, weights) for pair in zip(part.present.T, part.probabilities.T, strict=True)]
-        with np.errstate(invalid="ignore"):
-            return {
-                "macro_f1": fitness.macro_f1(part.present, part.calls, weights),
-                "auroc": scores.mean_of_known(np.stack(areas, -1)),
-                "mean_recall": scores.mean_of_known(found / (found + missed)),
-            }
-
-    blocks = [
-        metrics(each)
-        for each in (np.ones((1, len(part.groups))), *patient_resamples(part.groups, RESAMPLES, (0, number)))
-    ]
-    return {name: np.concatenate([block[name] for block in blocks]) for name in blocks[0]}
+def tallies(present: np.ndarray, calls: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """Found, missed and wrongly found, shaped (3, ..., targets). `weights` has a row for each resample."""
+    weights = np.ones(len(present)) if weights is None else weights
+    return np.stack([weights @ cell for cell in (present & calls, present & ~calls, ~present & calls)])
 
 
-def score_targets(parts: Sequence[Called], names: Sequence[str]) -> TargetScores:
+def f1(present: np.ndarray, calls: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """By target; NaN for one that is neither present nor called."""
+    found, missed, wrong = tallies(present, calls, weights)
+    with np.errstate(invalid="ignore"):
+        return 2 * found / (2 * found + missed + wrong)
+
+
+def macro_f1(present: np.ndarray, calls: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    return scores.mean_of_known(f1(present, calls, weights))
+
+
+def metrics(part: TargetPredictions, weights: np.ndarray) -> dict[str, np.ndarray]:
+    found, missed, _ = tallies(part.present, part.calls, weights)
+    areas = [scores.auroc(*pair, weights) for pair in zip(part.present.T, part.probabilities.T, strict=True)]
+    with np.errstate(invalid="ignore"):
+        return {
+            "macro_f1": macro_f1(part.present, part.calls, weights),
+            "auroc": scores.mean_of_known(np.stack(areas, -1)),
+            "mean_recall": scores.mean_of_known(found / (found + missed)),
+        }
+
+
+def resampled(part: TargetPredictions, number: int) -> dict[str, np.ndarray]:
+    return bootstrap(partial(metrics, part), patient_weights(part.groups, number))
+
+
+def score_targets(parts: Sequence[TargetPredictions], names: Sequence[str]) -> TargetScores:
     draws = [resampled(part, number) for number, part in enumerate(parts)]
     pooled = np.vstack([part.present for part in parts]), np.vstack([part.calls for part in parts])
-    rows = zip(names, *fitness.tallies(*pooled), fitness.f1(*pooled), strict=True)
+    rows = zip(names, *tallies(*pooled), f1(*pooled), strict=True)
     return TargetScores(
-        overall=estimates(
-            {name: scores.mean_of_known(np.stack([each[name] for each in draws]), 0) for name in draws[0]}
-        ),
+        overall=estimates(mean_over_parts(draws)),
         folds=[
             FoldScores(name=part.name, images=len(part.groups), metrics=estimates(each))
             for part, each in zip(parts, draws, strict=True)
         ],
         targets=[
             TargetScore(
-                name=name, found=found, missed=missed, wrongly_found=wrong, f1=None if np.isnan(f1) else round(f1, 4)
+                name=name, found=found, missed=missed, wrongly_found=wrong, f1=None if np.isnan(own) else round(own, 4)
             )
-            for name, found, missed, wrong, f1 in rows
+            for name, found, missed, wrong, own in rows
         ],
     )

@@ -30,7 +30,7 @@ class Pairs:
     challenger: np.ndarray
 
 
-class Comparison(Record):
+class PairedTest(Record):
     champion: float  # balanced accuracy, with each patient counted once in a class
     challenger: float
     p: float
@@ -51,7 +51,7 @@ def next_level(spent: Sequence[float], planned: int, error: float = ERROR) -> fl
     return max(error - sum(spent), 0) / shares
 
 
-def compare(pairs: Pairs, level: float) -> Comparison:
+def paired_test(pairs: Pairs, level: float) -> PairedTest:
     """The caller sees to it that every class is among the pairs."""
     gains = pairs.challenger.astype(float) - pairs.champion
     weights, sites = _weights(pairs.labels, pairs.patients), np.unique(pairs.sites)
@@ -62,7 +62,7 @@ def compare(pairs: Pairs, level: float) -> Comparison:
         local = _weights(pairs.labels[here], pairs.patients[here], SMALLEST_CLASS)
         if _p_value(-gains[here], local, pairs.patients[here]) <= ERROR / len(sites):
             worse_at.append(int(site))
-    return Comparison(
+    return PairedTest(
         champion=round(float(weights @ pairs.champion), 4),
         challenger=round(float(weights @ pairs.challenger), 4),
         p=float(f"{_p_value(gains, weights, pairs.patients):.4g}"),

@@ -76,3 +76,11 @@ def calibration_bins(
 def calibration_error(labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:
     images, stated, observed = calibration_bins(labels, probabilities, weights)
     return _ratio(np.abs(stated - observed).sum(-1), images.sum(-1))
+
+
+def agreement(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
+    """The share of equal calls, and Cohen's kappa, which is NaN where both always call the same one class."""
+    from sklearn.metrics import cohen_kappa_score
+
+    kappa = cohen_kappa_score(first, second) if len(np.union1d(first, second)) > 1 else np.nan
+    return float(np.mean(first == second)), kappa

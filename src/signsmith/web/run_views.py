@@ -13,7 +13,7 @@ from signsmith.assistant.library import FILE_NAME as INDEX_FILE
 from signsmith.boundary.ledger import FILE_NAME as LEDGER
 from signsmith.boundary.ledger import Entry, read_entries
 from signsmith.errors import InputError
-from signsmith.metrics.held_out import Interval
+from signsmith.metrics.bootstrap import Interval
 from signsmith.models.loading import load_model
 from signsmith.models.signs import Manifest
 from signsmith.reports.run_log import RunLog

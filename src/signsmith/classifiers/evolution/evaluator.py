@@ -12,6 +12,7 @@ from signsmith.classifiers.evolution.material import Material
 from signsmith.classifiers.evolution.trials import Candidate, Trial, has_trained_weights, trial_flops
 from signsmith.cohort.grouping import Grouping
 from signsmith.errors import BudgetSpent
+from signsmith.metrics.multi_label import f1, macro_f1, tallies
 from signsmith.programs.genome import Genome
 from signsmith.sandbox.tasks import Outcome, TaskFault, required
 
@@ -88,9 +89,9 @@ class Evaluator:
         stages = [self._decision(logits).calls(logits) for logits in _thinned(result.logits)] if shown.any() else []
         if not stages:
             return GenomeFeedback(status="ok", targets=(None,) * len(shown))
-        curve = [_percent(fitness.macro_f1(present[:, shown], calls[:, shown])) for calls in stages]
-        counts = fitness.tallies(present, stages[-1]).T if targets.multi_label else present.T.astype(int) @ stages[-1]
-        told = zip(fitness.f1(present, stages[-1]), counts, shown, strict=True)
+        curve = [_percent(macro_f1(present[:, shown], calls[:, shown])) for calls in stages]
+        counts = tallies(present, stages[-1]).T if targets.multi_label else present.T.astype(int) @ stages[-1]
+        told = zip(f1(present, stages[-1]), counts, shown, strict=True)
         return GenomeFeedback(
             status="ok",
             macro_f1=curve[-1],
@@ -128,7 +129,7 @@ class Evaluator:
         """The paper's equation 3."""
         edges = np.cumsum([len(check) for _, check in self._sides])[:-1]
         folds = zip(np.split(self._present, edges), np.split(self._decision(logits).calls(logits), edges), strict=True)
-        return round(float(np.mean([np.nan_to_num(fitness.macro_f1(*fold)) for fold in folds])), 4)
+        return round(float(np.mean([np.nan_to_num(macro_f1(*fold)) for fold in folds])), 4)
 
     def _decision(self, logits: np.ndarray) -> fitness.Decision:
         return fitness.Decision.fit(logits, self._present, self.material.targets.multi_label)

@@ -1,4 +1,4 @@
-"""From logits to calls and F1, alike for classes and concepts: both are matrices of booleans, (images, targets)."""
+"""From logits to the calls with the best F1, alike for classes and concepts: booleans shaped (images, targets)."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -7,7 +7,7 @@ import numpy as np
 
 from signsmith.classifiers import decision_rule
 from signsmith.classifiers.linear import fit_calibration, softmax
-from signsmith.metrics import scores
+from signsmith.metrics.multi_label import macro_f1
 
 NEWTON_STEPS = 25
 PULL = 0.1  # keeps a rare concept's slope finite
@@ -46,23 +46,6 @@ def decide(logits: np.ndarray, cutoffs: np.ndarray, multi_label: bool) -> tuple[
         return (probabilities := decision_rule.sigmoid(logits)), probabilities >= cutoffs
     probabilities = softmax(logits.astype(float))
     return probabilities, np.eye(len(cutoffs), dtype=bool)[decision_rule.calls(probabilities, cutoffs)]
-
-
-def tallies(present: np.ndarray, calls: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    """Found, missed and wrongly found, shaped (3, ..., targets). `weights` has a row for each resample."""
-    weights = np.ones(len(present)) if weights is None else weights
-    return np.stack([weights @ cell for cell in (present & calls, present & ~calls, ~present & calls)])
-
-
-def f1(present: np.ndarray, calls: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    """By target; NaN for one that is neither present nor called."""
-    found, missed, wrong = tallies(present, calls, weights)
-    with np.errstate(invalid="ignore"):
-        return 2 * found / (2 * found + missed + wrong)
-
-
-def macro_f1(present: np.ndarray, calls: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-    return scores.mean_of_known(f1(present, calls, weights))
 
 
 def _platt(logits: np.ndarray, present: np.ndarray) -> np.ndarray:

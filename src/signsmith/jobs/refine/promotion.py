@@ -12,7 +12,7 @@ from signsmith.cohort.words import first_few
 from signsmith.jobs.refine.challenger import ChallengerFitter
 from signsmith.jobs.refine.journal import Contender, Journal
 from signsmith.jobs.refine.patient_split import FILE_NAME, PatientSplit
-from signsmith.metrics.promotion import FEWEST_OF_A_CLASS, Pairs, compare, next_level
+from signsmith.metrics.promotion import FEWEST_OF_A_CLASS, Pairs, next_level, paired_test
 from signsmith.runs import registry
 from signsmith.runs.folder import PRIVATE
 from signsmith.study.refine import RefineSettings
@@ -51,7 +51,9 @@ class PromotionTest:
         elif not terms.items() <= opened.items():
             return "Tonight's test was interrupted, and its patients or models have changed since."
         right = (self.fitter.calls_rightly(self.journal.load(each), rows) for each in (champion, challenger))
-        result = compare(Pairs(cohort.labels[rows], cohort.groups[rows], cohort.sites[rows], *right), opened["level"])
+        result = paired_test(
+            Pairs(cohort.labels[rows], cohort.groups[rows], cohort.sites[rows], *right), opened["level"]
+        )
         sites = [(cohort.site_names or ("all",))[site] for site in result.worse_at]
         outcome = {"night": self.night, "model": challenger.path, "won": result.is_better, "worse_at": sites}
         self.journal.record("comparison", result.model_dump() | outcome)

@@ -11,8 +11,9 @@ from sklearn import metrics as reference
 from sklearn.calibration import calibration_curve
 from statsmodels.stats.multitest import multipletests
 
-from signsmith.evals import statistics
-from signsmith.metrics import held_out, scores
+from signsmith.metrics import held_out, scores, significance
+from signsmith.metrics.bootstrap import interval, patient_weights
+from signsmith.metrics.paired import PairedScorer
 
 pytestmark = pytest.mark.filterwarnings("ignore:y_pred contains classes")
 
@@ -48,13 +49,13 @@ def reference_metrics(labels, probabilities, calls):
 
 def bootstrap_of(parts, resamples):
     classes = parts[0].probabilities.shape[1]
-    return statistics.Bootstrap([each.labels for each in parts], [each.groups for each in parts], classes, resamples)
+    return PairedScorer([each.labels for each in parts], [each.groups for each in parts], classes, resamples)
 
 
 @pytest.mark.parametrize(("seed", "classes"), list(itertools.product(range(3), (2, 3, 6))))
 def test_weighted_metrics_are_scikit_learns_on_the_resampled_images(seed, classes):
     part = drawn_part(seed, classes, per_patient=1 + seed % 2)
-    weights = np.vstack([np.ones(len(part.labels)), *held_out.patient_resamples(part.groups, 1, (seed,))])
+    weights = np.vstack(list(patient_weights(part.groups, seed, 1)))
     found = held_out.metrics(part, 1 if classes == 2 else None, weights)
     for number, row in enumerate(weights):
         rows = np.repeat(np.arange(len(row)), row.astype(int))
@@ -105,20 +106,20 @@ def test_intervals_and_p_are_scipys_for_patients_resampled_within_sites():
     own, bootstrap = [part.calls for part in first], bootstrap_of(first, 10_000)
     alone = scipy_bootstrap(lambda *patients, axis: accuracy(own, patients)).confidence_interval
     draws = bootstrap.balanced_accuracy(own).mean(0)
-    assert statistics.interval(draws) == pytest.approx(alone, abs=0.004)
+    assert interval(draws) == pytest.approx(alone, abs=0.004)
     of_a_run = held_out.score(first, 1, 10_000).overall["balanced_accuracy"]
-    assert (of_a_run.low, of_a_run.high) == pytest.approx(statistics.interval(draws), abs=1e-4)
+    assert (of_a_run.low, of_a_run.high) == pytest.approx(interval(draws), abs=1e-4)
 
     paired = scipy_bootstrap(lambda *patients, axis: accuracy(own, patients) - accuracy(rivals, patients))
     differences = draws - bootstrap.balanced_accuracy(rivals).mean(0)
-    assert statistics.interval(differences) == pytest.approx(paired.confidence_interval, abs=0.005)
+    assert interval(differences) == pytest.approx(paired.confidence_interval, abs=0.005)
     below = stats.percentileofscore(paired.bootstrap_distribution, 0) / 100
-    assert statistics.bootstrap_p(differences) == pytest.approx(2 * min(below, 1 - below), abs=0.03)
+    assert significance.bootstrap_p(differences) == pytest.approx(2 * min(below, 1 - below), abs=0.03)
 
 
 def test_p_is_one_for_equal_arms_and_never_zero():
-    assert statistics.bootstrap_p(np.zeros(1001)) == 1
-    assert statistics.bootstrap_p(np.ones(1001)) == pytest.approx(2 / 1001)
+    assert significance.bootstrap_p(np.zeros(1001)) == 1
+    assert significance.bootstrap_p(np.ones(1001)) == pytest.approx(2 / 1001)
 
 
 def test_seeds_are_averaged_and_subgroups_are_pooled():
@@ -141,7 +142,7 @@ def test_the_quick_balanced_accuracy_is_the_full_one_on_every_resample():
 
 def test_holm_is_statsmodels():
     for p_values in ([0.01], [0.04, 0.01, 0.03, 0.01], [0.6, 0.001, 0.5, 0.02, 1.0]):
-        assert statistics.holm(p_values) == pytest.approx(multipletests(p_values, method="holm")[1])
+        assert significance.holm(p_values) == pytest.approx(multipletests(p_values, method="holm")[1])
 
 
 def test_the_permutation_p_is_scipys():
@@ -149,17 +150,18 @@ def test_the_permutation_p_is_scipys():
     expected = stats.permutation_test(
         (first, second), lambda a, b: a.mean() - b.mean(), n_resamples=200, alternative="greater", rng=0
     )
-    assert statistics.permutation_p(expected.statistic, expected.null_distribution) == pytest.approx(expected.pvalue)
+    assert significance.permutation_p(expected.statistic, expected.null_distribution) == pytest.approx(expected.pvalue)
 
 
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 2)), min_size=1, max_size=40))
 def test_a_permutation_keeps_each_sites_counts(pairs):
     labels, sites = np.array(pairs).T
-    permuted = statistics.permuted_within(labels, sites, np.random.default_rng(0))
+    permuted = significance.permuted_within(labels, sites, np.random.default_rng(0))
     assert sorted(zip(permuted, sites, strict=True)) == sorted(pairs)
 
 
 def test_agreement_is_scikit_learns():
     first, second = drawn_part(0, 3).calls, drawn_part(1, 3).calls
     expected = reference.accuracy_score(first, second), reference.cohen_kappa_score(first, second)
-    assert statistics.agreement(first, second, 3) == pytest.approx(expected)
+    assert scores.agreement(first, second) == pytest.approx(expected)
+    assert scores.agreement(first * 0, second * 0) == pytest.approx((1, np.nan), nan_ok=True)
