@@ -1,20 +1,17 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy.stats import spearmanr
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
-from sklearn.tree import DecisionTreeClassifier
 
 from signsmith.classifiers import linear
-from signsmith.classifiers.growing import Grower
 from signsmith.classifiers.learner import Learner
 from signsmith.classifiers.recipe import Recipe
 from signsmith.classifiers.training import Table, fit_final, validate
 from signsmith.classifiers.trees import fit_forest
 from signsmith.metrics.sign_statistics import describe, rank_agreement
+from signsmith.storage import sha256
 
 
 def sample(size, seed, shares=(0.5, 0.5)):
@@ -123,23 +120,18 @@ def test_a_camera_and_a_site_only_cue_are_flagged_but_a_different_mix_of_cases_i
     assert found.predicts_site[2] and found.differs_by_site[3]
 
 
-@given(st.integers(0, 2**32 - 1), st.integers(1, 40), st.integers(2, 5), st.integers(1, 9), st.integers(1, 4))
-def test_a_tree_is_the_one_that_scikit_learns_estimator_grows(seed, features, classes, depth, leaf):
-    random = np.random.default_rng(seed)
-    x, labels = random.normal(size=(90, features)).round(1).astype(np.float32), random.integers(0, classes, 90)
-    drawn = random.poisson(1, 90)
-    ours = Grower(x, labels).tree(drawn, np.random.RandomState(seed), depth, leaf)
-    estimator = DecisionTreeClassifier(max_depth=depth, min_samples_leaf=leaf, max_features="sqrt", random_state=seed)
-    theirs = estimator.fit(x, labels, sample_weight=drawn).tree_
-    for name in ("children_left", "feature", "threshold", "value", "weighted_n_node_samples"):
-        assert np.array_equal(getattr(ours, name), getattr(theirs, name))
+@pytest.mark.parametrize(("classes", "count", "digest"), [(2, 20, "1d4d865b7bb6a910"), (5, 120, "edd76ab3104a530a")])
+def test_a_seed_gives_the_forest_that_stored_runs_replay(classes, count, digest):
+    """The digests are from 0.2.0."""
+    random = np.random.RandomState(0)
+    x, labels = random.normal(size=(200, 17)).round(1).astype(np.float32), random.randint(0, classes, 200)
+    arrays = vars(fit_forest(x, labels, count, 5)).values()
+    assert sha256(b"".join(array.tobytes() for array in arrays))[:16] == digest
 
 
-@pytest.mark.parametrize("cores", [2, 3, 7])
-def test_a_forest_is_the_same_on_any_number_of_cores(cores, monkeypatch):
-    random = np.random.default_rng(0)
-    x, labels = random.normal(size=(60, 9)), random.integers(0, 3, 60)
-    monkeypatch.setattr("signsmith.classifiers.growing.usable_cores", lambda: 1)
-    alone = fit_forest(x, labels, 400, 5)
-    monkeypatch.setattr("signsmith.classifiers.growing.usable_cores", lambda: cores)
-    assert np.array_equal(fit_forest(x, labels, 400, 5).threshold, alone.threshold)
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_a_forest_takes_only_finite_values(value):
+    x, labels = sample(30, 0)
+    x[3, 2] = value
+    with pytest.raises(ValueError, match=r"NaN|infinity"):
+        fit_forest(x, labels, 2, 0)

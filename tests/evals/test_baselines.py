@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 
 from signsmith.cohort.loading import load_cohort
@@ -8,7 +7,6 @@ from signsmith.cohort.splits import plan_folds
 from signsmith.evals.arms import Unit
 from signsmith.evals.baselines.handcrafted import handcrafted
 from signsmith.evals.features import Features
-from signsmith.evals.forests import forests
 from signsmith.evals.shifts import PLAIN, SHIFTS, shifted
 from signsmith.evals.tuning import FAMILIES, tuned
 
@@ -47,14 +45,12 @@ def test_a_probe_on_a_wide_table_is_plain_logistic_regression():
     assert logits(new) == pytest.approx(expected, abs=0.01)
 
 
-@pytest.mark.parametrize("order", [1, -1])
-def test_the_grid_of_forests_is_scikit_learns(order):
-    random, settings = np.random.default_rng(0), FAMILIES["forest"].configurations[::order]
+def test_the_grid_of_forests_is_what_stored_benchmarks_were_fitted_with():
+    random, forest = np.random.RandomState(0), FAMILIES["forest"]
     labels = random.choice(3, 90, p=(0.6, 0.3, 0.1))
     x, new = random.normal(size=(2, 90, 9)) + labels[:, None] / 2
-    for each, probabilities in zip(settings, forests(x, labels, settings, 8, 5), strict=True):
-        expected = RandomForestClassifier(8, class_weight="balanced", random_state=5, **each).fit(x, labels)
-        assert probabilities(new) == pytest.approx(expected.predict_proba(new))
+    logits = [each(new) for each in forest.fit(x, labels, forest.configurations, 5, False)]
+    assert np.sum(logits) == pytest.approx(-5488.9836991, abs=1e-6)  # from 0.2.0
 
 
 def test_each_image_is_embedded_once_for_each_shift(cohort, tmp_path):

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from signsmith.classifiers.growing import Grower
-
 MAX_DEPTH = 8
 SMALLEST_LEAF = 3
 ROWS_AT_ONCE = 256
@@ -57,9 +55,19 @@ class Trees:
 
 def fit_forest(x: np.ndarray, labels: np.ndarray, count: int, seed: int) -> Trees:
     """The paper's forest: depth 8, leaves of 3, √features at each split, classes drawn equally often."""
-    grower, random, chances = Grower(x, labels), np.random.RandomState(seed), 1 / np.bincount(labels)[labels]
+    from sklearn import config_context
+    from sklearn.tree import DecisionTreeClassifier
+    from sklearn.utils import check_array
+
+    random, chances = np.random.RandomState(seed), 1 / np.bincount(labels)[labels]
     draws = random.multinomial(len(x), chances / chances.sum(), count)
-    trees = grower.trees(draws, random, MAX_DEPTH, SMALLEST_LEAF)
+    # RandomForestClassifier is slower, and draws other trees from a seed than those that stored runs must replay.
+    estimator = DecisionTreeClassifier(
+        max_depth=MAX_DEPTH, min_samples_leaf=SMALLEST_LEAF, max_features="sqrt", random_state=random
+    )
+    x = check_array(x, dtype=np.float32, order="F")  # once, since the checks take as long as a small tree does
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        trees = [estimator.fit(x, labels, drawn, check_input=False).tree_ for drawn in draws]
     sizes = [tree.node_count for tree in trees]
     roots = np.cumsum([0, *sizes[:-1]])
     children = np.concatenate([np.stack([tree.children_left, tree.children_right], 1) for tree in trees])

@@ -14,7 +14,6 @@ from signsmith.classifiers.training import typical_and_spread
 from signsmith.cohort.cohort import Cohort
 from signsmith.cohort.splits import inner_folds
 from signsmith.evals.arms import Choice, Fitted, Predictions, Unavailable, Unit
-from signsmith.evals.forests import forests
 from signsmith.evals.shifts import PLAIN
 from signsmith.metrics import scores
 
@@ -36,13 +35,9 @@ def grid(**values: Sequence[Any]) -> list[dict[str, Any]]:
     return [dict(zip(values, each, strict=True)) for each in itertools.product(*values.values())]
 
 
-def _logarithm_of(probabilities: Callable[[np.ndarray], np.ndarray]) -> Logits:
-    return lambda x: np.log(probabilities(x) + 1e-4)
-
-
 def _logits_of(model: Any) -> Logits:
     if not hasattr(model, "decision_function"):
-        return _logarithm_of(model.predict_proba)
+        return lambda x: np.log(model.predict_proba(x) + 1e-4)
     if len(model.classes_) > 2:
         return model.decision_function
     return lambda x: np.outer(model.decision_function(x), (-0.5, 0.5))
@@ -63,8 +58,13 @@ def _logistic(x: np.ndarray, labels: np.ndarray, settings: Sequence[dict], seed:
 
 
 def _forest(x: np.ndarray, labels: np.ndarray, settings: Sequence[dict], seed: int, final: bool) -> Iterator[Logits]:
+    from sklearn.ensemble import RandomForestClassifier
+
     trees = Recipe().trees if final else Recipe().search_trees
-    return map(_logarithm_of, forests(x, labels, settings, trees, seed))
+    for each in settings:
+        yield _logits_of(
+            RandomForestClassifier(trees, class_weight="balanced", random_state=seed, **each).fit(x, labels)
+        )
 
 
 def _svm(x: np.ndarray, labels: np.ndarray, settings: Sequence[dict], seed: int, _: bool) -> Iterator[Logits]:
