@@ -83,8 +83,8 @@ def test_probabilities_follow_the_mix_of_classes_while_calls_stay_balanced():
 def test_strange_and_unmeasurable_images_are_unfamiliar_and_ordinary_ones_are_not():
     learner, _ = fitted(*sample(400, 0))
     ordinary = sample(500, 1)[0]
-    assert (learner.novelty(ordinary) > learner.novelty_limit).mean() < 0.04
-    assert (learner.novelty(np.vstack([ordinary[:5] + 5, np.full((1, 6), np.nan)])) > learner.novelty_limit).all()
+    assert (learner.ood_distance(ordinary) > learner.novelty_limit).mean() < 0.04
+    assert (learner.ood_distance(np.vstack([ordinary[:5] + 5, np.full((1, 6), np.nan)])) > learner.novelty_limit).all()
 
 
 def test_a_learner_is_its_arrays_and_damaged_ones_are_refused():

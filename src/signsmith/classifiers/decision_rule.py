@@ -1,4 +1,4 @@
-"""From probabilities to a call, for every kind of model."""
+"""From logits to probabilities, and from those to a call, for every kind of model."""
 
 import numpy as np
 
@@ -7,6 +7,11 @@ UNSURE_MARGIN = 0.2
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:
     return np.exp(-np.logaddexp(0, -logits.astype(float)))
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    raised = np.exp(logits - logits.max(-1, keepdims=True))
+    return raised / raised.sum(-1, keepdims=True)
 
 
 def calls(probabilities: np.ndarray, thresholds: np.ndarray) -> np.ndarray:

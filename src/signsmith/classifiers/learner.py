@@ -5,12 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from signsmith.classifiers import decision_rule
-from signsmith.classifiers.linear import softmax
+from signsmith.classifiers import decision_rule, ood
+from signsmith.classifiers.decision_rule import softmax
 from signsmith.classifiers.trees import Trees
 
 LARGEST_Z = 2.5  # so that one wild value cannot decide a call
-LARGEST_NOVELTY_Z = 6
 FOREST_SHARE = 0.25  # on a few hundred images the linear model is the better of the two
 
 
@@ -27,7 +26,7 @@ class Learner:
     calibration: np.ndarray  # a slope, and an offset for each class
     thresholds: np.ndarray  # each class's share of the development data; the call is the class furthest above its own
     whitening: np.ndarray  # (signs, signs), for the distance from the development data
-    novelty_limit: np.ndarray
+    novelty_limit: np.ndarray  # the largest `ood_distance` that is in distribution; the name is a stored key
 
     def filled(self, x: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(x), self.centre, x).astype(np.float32)
@@ -53,10 +52,10 @@ class Learner:
     def unsure(self, probabilities: np.ndarray) -> np.ndarray:
         return decision_rule.unsure(probabilities, self.thresholds)
 
-    def novelty(self, x: np.ndarray) -> np.ndarray:
+    def ood_distance(self, x: np.ndarray) -> np.ndarray:
         """A Mahalanobis distance in which a value that could not be measured counts as far out."""
-        z = np.where(np.isnan(x), LARGEST_NOVELTY_Z, self.standardised(x, LARGEST_NOVELTY_Z))
-        return np.sqrt(((z @ self.whitening) ** 2).mean(1))
+        z = np.where(np.isnan(x), ood.LARGEST_Z, self.standardised(x, ood.LARGEST_Z))
+        return ood.mahalanobis(z, self.whitening)
 
     def contributions(self, row: np.ndarray) -> np.ndarray:
         """Roughly what each sign adds to each class's probability for one image: (signs, classes)."""

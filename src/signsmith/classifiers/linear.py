@@ -4,15 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from signsmith.classifiers.decision_rule import softmax
+
 PENALTY = 0.4
 PRIOR_WEIGHT = 1.0
 SLOPE_PENALTY = 4.0
 OFFSET_PENALTY = 400.0  # offsets move the threshold, and on a few hundred images they are mostly noise
-
-
-def softmax(logits: np.ndarray) -> np.ndarray:
-    raised = np.exp(logits - logits.max(-1, keepdims=True))
-    return raised / raised.sum(-1, keepdims=True)
 
 
 def balancing_weights(labels: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Whether a network's view of an image is like its views of the development data."""
+"""Whether an image is out of distribution, by its Mahalanobis distance from the development data."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -6,14 +6,33 @@ from typing import Self
 
 import numpy as np
 
-from signsmith.classifiers.training import COVARIANCE_SHRINKAGE, IN_DISTRIBUTION_SHARE
+from signsmith.metrics.bootstrap import by_appearance
 
+COVARIANCE_SHRINKAGE = 0.3
+IN_DISTRIBUTION_SHARE = 0.99
+LARGEST_Z = 6  # of a sign, and what one that could not be measured counts as
 FOLDS = 5
+
+
+def fit_whitening(z: np.ndarray) -> np.ndarray:
+    """From standardised rows, whose covariance is shrunk towards the identity."""
+    covariance = (1 - COVARIANCE_SHRINKAGE) * z.T @ z / len(z) + COVARIANCE_SHRINKAGE * np.eye(z.shape[1])
+    return np.linalg.cholesky(np.linalg.inv(covariance))
+
+
+def mahalanobis(centred: np.ndarray, whitening: np.ndarray) -> np.ndarray:
+    """As a root mean square, so that it does not grow with the number of columns."""
+    return np.sqrt(((centred @ whitening) ** 2).mean(1))
+
+
+def fit_limit(distances: np.ndarray) -> np.ndarray:
+    """From patients who were left out, since those who were fitted lie closer than new ones."""
+    return np.asarray(np.quantile(distances, IN_DISTRIBUTION_SHARE))
 
 
 @dataclass(frozen=True)
 class OodDetector:
-    """A Mahalanobis distance. It keeps a mean and a covariance, and no image's own features."""
+    """For a network's features. It keeps a mean and a covariance, and no image's own features."""
 
     centre: np.ndarray
     whitening: np.ndarray
@@ -21,24 +40,18 @@ class OodDetector:
 
     @classmethod
     def fit(cls, features: np.ndarray, groups: np.ndarray) -> Self:
-        """The limit comes from patients who were left out, since those who were fitted lie closer than new ones."""
-        _, first, patient = np.unique(groups, return_index=True, return_inverse=True)
-        fold = np.argsort(np.argsort(first))[patient] % FOLDS
+        fold = by_appearance(groups) % FOLDS
         apart = [cls._around(features[fold != each]).distance(features[fold == each]) for each in np.unique(fold)]
-        return replace(
-            cls._around(features), limit=np.asarray(np.quantile(np.concatenate(apart), IN_DISTRIBUTION_SHARE))
-        )
+        return replace(cls._around(features), limit=fit_limit(np.concatenate(apart)))
 
     @classmethod
     def _around(cls, features: np.ndarray) -> Self:
         centre, spread = features.mean(0, dtype=float), features.std(0, dtype=float) + 1e-6
-        z = (features - centre) / spread
-        covariance = (1 - COVARIANCE_SHRINKAGE) * z.T @ z / len(z) + COVARIANCE_SHRINKAGE * np.eye(len(centre))
-        whitening = np.linalg.cholesky(np.linalg.inv(covariance)) / spread[:, None]
+        whitening = fit_whitening((features - centre) / spread) / spread[:, None]
         return cls(centre.astype(np.float32), whitening.astype(np.float32), np.asarray(np.inf))
 
     def distance(self, features: np.ndarray) -> np.ndarray:
-        return np.sqrt((((features - self.centre) @ self.whitening) ** 2).mean(1))
+        return mahalanobis(features - self.centre, self.whitening)
 
     def unfamiliar(self, features: np.ndarray) -> np.ndarray:
         return self.distance(features) > self.limit

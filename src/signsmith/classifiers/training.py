@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from signsmith.classifiers.learner import LARGEST_NOVELTY_Z, Learner, blend
+from signsmith.classifiers import ood
+from signsmith.classifiers.learner import Learner, blend
 from signsmith.classifiers.linear import fit_calibration, fit_linear, no_calibration
 from signsmith.classifiers.recipe import Recipe
 from signsmith.classifiers.trees import fit_forest
@@ -15,8 +16,6 @@ from signsmith.metrics import scores
 Split = tuple[np.ndarray, np.ndarray]
 
 EXPLAINED_IMAGES = 120  # SHAP's cost grows with them, and a mean over more tells an author nothing new
-COVARIANCE_SHRINKAGE = 0.3
-IN_DISTRIBUTION_SHARE = 0.99
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class Validation:
 
     rows: np.ndarray
     logits: np.ndarray
-    novelty: np.ndarray
+    ood_distances: np.ndarray
     importance: np.ndarray  # each sign's share of the mean |SHAP|
     by_site: np.ndarray  # a confusion matrix for each
 
@@ -64,11 +63,11 @@ def import_libraries() -> None:
 
 
 def validate(table: Table, recipe: Recipe, seed: int) -> Validation:
-    logits, novelty, importance = [], [], []
+    logits, distances, importance = [], [], []
     for fit, held in table.splits:
         learner = _fit(table, fit, recipe, recipe.search_trees, seed)
         logits.append(learner.logits(table.x[held]))
-        novelty.append(learner.novelty(table.x[held]))
+        distances.append(learner.ood_distance(table.x[held]))
         sample = np.random.default_rng(seed).permutation(held)[: EXPLAINED_IMAGES // len(table.splits)]
         importance.append(_importance(learner, table.x[sample]))
     rows, all_logits = np.concatenate([held for _, held in table.splits]), np.concatenate(logits)
@@ -76,16 +75,16 @@ def validate(table: Table, recipe: Recipe, seed: int) -> Validation:
     return Validation(
         rows=rows,
         logits=all_logits,
-        novelty=np.concatenate(novelty),
+        ood_distances=np.concatenate(distances),
         importance=np.mean(importance, 0),
-        by_site=scores.confusion(labels, calls, table.classes, (np.unique(sites)[:, None] == sites).astype(float)),
+        by_site=scores.confusion_by_site(labels, calls, table.classes, sites),
     )
 
 
 def fit_final(table: Table, validation: Validation, recipe: Recipe, seed: int) -> Learner:
-    """Refit on all the development data. Calibration and the novelty limit come from the out-of-fold results."""
+    """Refit on all the development data. Calibration and the limit of distance come from the out-of-fold results."""
     learner = _fit(table, np.arange(len(table.x)), recipe, recipe.trees, seed)
-    learner = replace(learner, novelty_limit=np.asarray(np.quantile(validation.novelty, IN_DISTRIBUTION_SHARE) + 1e-6))
+    learner = replace(learner, novelty_limit=np.asarray(ood.fit_limit(validation.ood_distances) + 1e-6))
     if not recipe.calibration:
         return learner
     calibration = fit_calibration(validation.logits, table.labels[validation.rows])
@@ -115,9 +114,7 @@ def _fit(table: Table, rows: np.ndarray, recipe: Recipe, trees: int, seed: int) 
         whitening=np.eye(len(centre)),
         novelty_limit=np.asarray(np.inf),
     )
-    z = learner.standardised(x, LARGEST_NOVELTY_Z)
-    covariance = (1 - COVARIANCE_SHRINKAGE) * z.T @ z / len(z) + COVARIANCE_SHRINKAGE * learner.whitening
-    learner = replace(learner, whitening=np.linalg.cholesky(np.linalg.inv(covariance)))
+    learner = replace(learner, whitening=ood.fit_whitening(learner.standardised(x, ood.LARGEST_Z)))
     if recipe.linear:
         learner = replace(
             learner, coefficients=fit_linear(learner.standardised(x), labels, table.directions * recipe.prior)

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from signsmith.classifiers.linear import balancing_weights, fit_calibration, softmax
+from signsmith.classifiers.decision_rule import softmax
+from signsmith.classifiers.linear import balancing_weights, fit_calibration
 from signsmith.classifiers.recipe import Recipe
 from signsmith.classifiers.training import typical_and_spread
 from signsmith.cohort.cohort import Cohort
@@ -104,10 +105,7 @@ FAMILIES = {
 
 def site_macro(cohort: Cohort, rows: np.ndarray, calls: np.ndarray) -> float:
     """Balanced accuracy as a search validates it: each class's recall is a mean over sites."""
-    sites = cohort.sites[rows]
-    counts = scores.confusion(
-        cohort.labels[rows], calls, len(cohort.classes), (np.unique(sites)[:, None] == sites) * 1.0
-    )
+    counts = scores.confusion_by_site(cohort.labels[rows], calls, len(cohort.classes), cohort.sites[rows])
     return float(scores.mean_of_known(scores.mean_of_known(scores.recalls(counts), 0)))
 
 

@@ -23,18 +23,22 @@ class Interval(Record):
     high: float
 
 
+def by_appearance(groups: np.ndarray) -> np.ndarray:
+    """Each image's patient, numbered from 0 as they first appear, so that the cohort's numbering does not matter."""
+    _, first, patient = np.unique(groups, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[patient]
+
+
 def patient_weights(groups: np.ndarray, part: int, resamples: int = RESAMPLES) -> Iterator[np.ndarray]:
     """Blocks of rows of how often each image counts: once each, and then as in each resample.
 
     The same `groups` and number of `part` give the same rows, which pairs methods.
     """
     yield np.ones((1, len(groups)))
-    random = np.random.default_rng((0, part))
-    _, first, patient = np.unique(groups, return_index=True, return_inverse=True)
-    patient = np.argsort(np.argsort(first))[patient]  # by order of appearance, so that numbering does not matter
-    block = max(1, CELLS_AT_ONCE // len(groups))
+    random, patient = np.random.default_rng((0, part)), by_appearance(groups)
+    patients, block = patient.max() + 1, max(1, CELLS_AT_ONCE // len(groups))
     for start in range(0, resamples, block):
-        counts = random.multinomial(len(first), np.full(len(first), 1 / len(first)), min(block, resamples - start))
+        counts = random.multinomial(patients, np.full(patients, 1 / patients), min(block, resamples - start))
         yield counts[:, patient].astype(float)
 
 

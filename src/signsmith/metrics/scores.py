@@ -13,6 +13,10 @@ def confusion(labels: np.ndarray, calls: np.ndarray, classes: int, weights: np.n
     return (weights @ np.eye(classes**2, dtype=weights.dtype)[cells]).reshape(*weights.shape[:-1], classes, classes)
 
 
+def confusion_by_site(labels: np.ndarray, calls: np.ndarray, classes: int, sites: np.ndarray) -> np.ndarray:
+    return confusion(labels, calls, classes, (np.unique(sites)[:, None] == sites).astype(float))
+
+
 def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     return np.divide(part, whole, out=np.full(np.shape(part), np.nan), where=whole > 0)
 

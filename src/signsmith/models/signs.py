@@ -78,7 +78,7 @@ class SignModel:
             probabilities=probabilities,
             calls=learner.calls(probabilities),
             unsure=learner.unsure(probabilities),
-            unfamiliar=learner.novelty(values) > learner.novelty_limit,
+            unfamiliar=learner.ood_distance(values) > learner.novelty_limit,
             unreadable=np.isnan(values).all(1),
             signs=values,
         )

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from signsmith.classifiers import decision_rule
-from signsmith.classifiers.linear import fit_calibration, softmax
+from signsmith.classifiers.linear import fit_calibration
 from signsmith.metrics.multi_label import macro_f1
 
 NEWTON_STEPS = 25
@@ -44,7 +44,7 @@ def decide(logits: np.ndarray, cutoffs: np.ndarray, multi_label: bool) -> tuple[
     """Probabilities and calls, from calibrated logits."""
     if multi_label:
         return (probabilities := decision_rule.sigmoid(logits)), probabilities >= cutoffs
-    probabilities = softmax(logits.astype(float))
+    probabilities = decision_rule.softmax(logits.astype(float))
     return probabilities, np.eye(len(cutoffs), dtype=bool)[decision_rule.calls(probabilities, cutoffs)]
 
 
