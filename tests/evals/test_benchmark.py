@@ -23,8 +23,10 @@ from signsmith.errors import WaitingForReply
 from signsmith.evals import Plan, benchmark, estimate, plots, sign_searches
 from signsmith.evals import job as running
 from signsmith.evals.arms import Description
+from signsmith.evals.lineup import Lineup
 from signsmith.evals.sign_arms import sign_arms
 from signsmith.evals.sign_searches import Variant
+from signsmith.evals.tuning import FAMILIES
 from signsmith.evidence.readers import read_folder
 from signsmith.jobs.demo import write_demo
 from signsmith.metrics.significance import permuted_within
@@ -147,6 +149,32 @@ def test_the_same_call_again_fits_and_opens_nothing(copied, finished):
     result = benchmark(study, out, plan("signs", "handcrafted"))
     assert (result.arms, result.test_openings) == (finished[3].arms, 2)
     assert len(entries(out, "fitted")) == len(entries(finished[1], "fitted"))
+
+
+def test_an_arm_is_the_same_without_the_field_that_the_first_release_did_not_record(finished):
+    recorded = {entry.data["name"]: entry.data for entry in entries(finished[1], "arm")}
+    assert {name: data["permutations"] for name, data in recorded.items() if data["permutations"]} == {
+        "permutations": 20
+    }
+    for data in recorded.values():
+        older = {key: value for key, value in data.items() if key != "permutations"}
+        assert Description.from_ledger(older) == Description.from_ledger(data)
+
+
+@pytest.mark.parametrize(
+    ("asked", "expected"),
+    [
+        ("permutations", ["permutations@openai:Local"]),
+        ("signs@OpenAI:local", ["signs@openai:Local"]),
+        ("learner:svm", ["learner:svm@openai:Local"]),
+        ("learner", [f"learner:{name}@openai:Local" for name in FAMILIES]),
+        ("probe", ["probe:resnet-50"]),
+    ],
+)
+def test_an_arm_is_selected_without_its_author_or_its_variant(asked, expected, small_study, tmp_path):
+    study, asking = small_study.changed({"author.name": "openai:Local"}), plan(asked, encoders=("microsoft/resnet-50",))
+    lineup = Lineup(study, asking, load_cohort(study.cohort), tmp_path, None)
+    assert [arm.description.name for arm in lineup.arms] == expected
 
 
 def test_a_changed_toolkit_outdates_sign_arms_and_leaves_baselines(copied, monkeypatch):

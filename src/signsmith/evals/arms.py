@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
+from pydantic import Field
 
 from signsmith.cohort.cohort import Cohort
 from signsmith.cohort.splits import Fold, subsample
@@ -32,10 +33,14 @@ class Description(Record):
     ungrounded: bool = False
     no_language_model: bool = False
     note: str = ""
+    permutations: int = 0  # how many, for a permutation test
+    aliases: tuple[str, ...] = Field(default=(), exclude=True)  # what selects it in --arms, besides its name and group
 
-    @property
-    def is_permutation_test(self) -> bool:
-        return self.name.partition("@")[0] == "permutations"
+    @classmethod
+    def from_ledger(cls, data: dict[str, Any]) -> Self:
+        if data["basis"] and "permutations" not in data:  # 0.2.0 recorded it only as a sign arm's last setting
+            data = data | {"permutations": data["settings"][-1]}
+        return cls.model_validate(data)
 
     @property
     def digest(self) -> str:

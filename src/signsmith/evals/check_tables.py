@@ -34,7 +34,7 @@ def permutation_scores(results: Results, arm: Description, prior: str) -> np.nda
 def _permutations(results: Results) -> Table:
     chance = 1 / len(results.cohort.classes)
     rows: list[list[Cell]] = []
-    for arm in (arm for arm in results.of("controls") if arm.is_permutation_test and results.seeds(arm)):
+    for arm in results.permutation_tests():
         for prior, used in (("without_prior", "not used"), ("with_prior", "used")):
             values = permutation_scores(results, arm, prior)
             null = Number(values[1:].mean(), interval=estimate(values).interval)

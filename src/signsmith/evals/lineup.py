@@ -49,5 +49,4 @@ class Lineup:
 
 
 def _names(arm: Arm) -> set[str]:
-    name = arm.description.name.lower()
-    return {name, name.partition("@")[0], name.partition("@")[0].partition(":")[0], arm.description.group}
+    return {name.lower() for name in (arm.description.name, arm.description.group, *arm.description.aliases)}

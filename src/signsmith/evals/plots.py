@@ -59,7 +59,7 @@ def _figures(results: Results) -> Iterator[tuple[str, Figure]]:
         yield "efficiency", _efficiency(results, curves)
     if stressed := [arm for arm in methods if results.seeds(arm, shift=next(iter(SHIFTS)))]:
         yield "shifts", _shifts(results, stressed)
-    for arm in [arm for arm in results.of("controls") if arm.is_permutation_test and results.seeds(arm)][:1]:
+    for arm in results.permutation_tests()[:1]:
         yield "permutations", _permutations(results, arm)
 
 
@@ -152,10 +152,10 @@ def _shifts(results: Results, arms: Sequence[Description]) -> Figure:
 
 def _permutations(results: Results, arm: Description) -> Figure:
     figure, axes = _canvas(2.6, ACCURACY, "Permutations")
-    for prior, colour in zip(("without_prior", "with_prior"), COLOURS, strict=False):
-        values, used = 100 * permutation_scores(results, arm, prior), prior.replace("_prior", " expected directions")
+    for prior, used, colour in (("without_prior", "without", COLOURS[0]), ("with_prior", "with", COLOURS[1])):
+        values = 100 * permutation_scores(results, arm, prior)
         edges = np.arange(np.floor(values.min()), values.max() + 2).tolist()
-        axes.hist(values[1:], edges, color=colour, alpha=0.55, label=f"Permuted, {used}")
-        axes.axvline(values[0], color=colour, label=f"True labels, {used}")
+        axes.hist(values[1:], edges, color=colour, alpha=0.55, label=f"Permuted, {used} expected directions")
+        axes.axvline(values[0], color=colour, label=f"True labels, {used} expected directions")
     axes.set_title(arm.label, loc="left", fontsize="medium")
     return _with_legend(figure, axes)

@@ -56,34 +56,35 @@ def write_report(results: Results, out: Path) -> tuple[BenchmarkResult, list[Pat
         table for table in (*score_tables(results), validation_table(results), *check_tables(results)) if table.rows
     ]
     notes = _notes(results, openings)
-    files: dict[Path, str | bytes] = {}
+    written: dict[Path, str] = {}
+    drawn: dict[Path, bytes] = {}
     for table in tables:
         forms = {"md": table.markdown(), "csv": table.csv(), "tex": table.latex()}
-        files |= {folder / "tables" / f"{table.name}.{suffix}": text for suffix, text in forms.items()}
+        written |= {folder / "tables" / f"{table.name}.{suffix}": text for suffix, text in forms.items()}
     if importlib.util.find_spec("matplotlib"):
         from signsmith.evals.plots import plots
 
-        files |= {folder / "plots" / name: content for name, content in plots(results).items()}
+        drawn = {folder / "plots" / name: content for name, content in plots(results).items()}
     else:
         notes.append(f"No plot was drawn. Matplotlib {NEEDS_EXTRA}")
     result = BenchmarkResult(
         status="validation_only" if results.plan.validation_only else "scored",
         task=identity["task"],
         ungrounded=identity["ungrounded"],
-        arms=[_summary(results, arm) for arm in results.of(*WITH_PROBABILITIES) if not arm.is_permutation_test],
+        arms=[_summary(results, arm) for arm in results.of(*WITH_PROBABILITIES) if not arm.permutations],
         not_run=results.not_run,
         test_openings=openings,
         notes=notes,
         report=folder / REPORT,
-        tables=[path for path in files if path.parent.name == "tables"],
-        plots=[path for path in files if path.parent.name == "plots"],
+        tables=list(written),
+        plots=list(drawn),
         anchor=anchor_path(run_id(results.ledger)),
     )
     page = [f"# Benchmark: {markdown_text(result.task)}\n"]
     page += ["**UNGROUNDED: no sign was checked against the literature.**\n"] * result.ungrounded
     page += ["".join(f"- {markdown_text(note)}\n" for note in notes), *(table.markdown() for table in tables)]
     page += [f"![{path.stem}](plots/{path.name})\n" for path in result.plots if path.suffix == ".png"]
-    files[result.report] = "\n".join(page)
+    files: dict[Path, str | bytes] = {**written, **drawn, result.report: "\n".join(page)}
     files[folder / SUMMARY] = result.model_dump_json(indent=1, exclude={"report", "tables", "plots", "anchor"})
     for path, content in files.items():
         write_atomically(path, content)

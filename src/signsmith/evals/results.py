@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from signsmith.boundary.ledger import Ledger
+from signsmith.boundary.ledger import Entry, Ledger
 from signsmith.cohort.cohort import Cohort
 from signsmith.cohort.splits import FoldPlan
 from signsmith.errors import InputError
-from signsmith.evals.arms import Description, Group, Predictions, Unit
+from signsmith.evals.arms import Description, Group, Unit
 from signsmith.evals.plan import Plan
 from signsmith.evals.shifts import PLAIN
 from signsmith.metrics.paired import PairedScorer
@@ -35,7 +35,7 @@ class Results:
         for entry in ledger.of_kind("fitted"):
             self._fitted[entry.data["arm"]].append(entry.data)
         causes = {entry.data["arm"]: entry.data["cause"] for entry in ledger.of_kind("not_run")}
-        asked = {entry.data["name"]: Description.model_validate(entry.data) for entry in ledger.of_kind("arm")}
+        asked = {entry.data["name"]: Description.from_ledger(entry.data) for entry in ledger.of_kind("arm")}
         self.arms: dict[str, Description] = {}
         self.not_run: dict[str, str] = {}
         for name, arm in asked.items():
@@ -45,7 +45,9 @@ class Results:
                 self.arms[name] = arm
             else:
                 self.not_run[name] = causes.get(arm.digest, "It was interrupted. Run it again.")
-        self._predictions = {} if plan.validation_only else _read_predictions(ledger)
+        openings = [] if plan.validation_only else list(ledger.of_kind("test_scored"))
+        self._scored = {item for entry in openings for item in entry.data["scored"]}
+        self._arrays = {key: array for entry in openings for key, array in _read_predictions(ledger, entry).items()}
         self._draws: dict[tuple[str, int, bool], dict[str, np.ndarray]] = {}
 
     @functools.cached_property
@@ -59,7 +61,10 @@ class Results:
     def scored(self, *groups: Group) -> list[Description]:
         """Those with held-out probabilities."""
         arms = [arm for arm in self.of(*groups) if self.seeds(arm)]
-        return [arm for arm in arms if "probabilities" in self._made(arm, Unit(1, self.seeds(arm)[0], self.folds[0]))]
+        return [arm for arm in arms if f"{self._items(arm, self.seeds(arm)[0])[0]}.probabilities" in self._arrays]
+
+    def permutation_tests(self) -> list[Description]:
+        return [arm for arm in self.of("controls") if arm.permutations and self.seeds(arm)]
 
     def units(self, arm: Description, fraction: float = 1) -> list[dict[str, Any]]:
         seeds = self.fitted_seeds(arm, fraction)
@@ -75,9 +80,7 @@ class Results:
     def seeds(self, arm: Description, fraction: float = 1, shift: str = PLAIN) -> list[int]:
         """Those that were scored on held-out data."""
         fitted = self.fitted_seeds(arm, fraction)
-        return [
-            seed for seed in fitted if all(self._made(arm, Unit(fraction, seed, fold), shift) for fold in self.folds)
-        ]
+        return [seed for seed in fitted if self._scored.issuperset(self._items(arm, seed, fraction, shift))]
 
     def validation(self, arm: Description, fraction: float = 1, seeds: Sequence[int] = ()) -> float | None:
         units = [unit for unit in self.units(arm, fraction) if not seeds or unit["seed"] in seeds]
@@ -88,11 +91,8 @@ class Results:
         self, arm: Description, name: str = "calls", fraction: float = 1, shift: str = PLAIN, seeds: Sequence[int] = ()
     ) -> list[np.ndarray]:
         """For each fold, shaped (seeds, ...)."""
-        seeds = seeds or self.seeds(arm, fraction, shift)
-        return [
-            np.stack([self._made(arm, Unit(fraction, seed, fold), shift)[name] for seed in seeds])
-            for fold in self.folds
-        ]
+        by_seed = [self._items(arm, seed, fraction, shift) for seed in seeds or self.seeds(arm, fraction, shift)]
+        return [np.stack([self._arrays[f"{item}.{name}"] for item in fold]) for fold in zip(*by_seed, strict=True)]
 
     def accuracy(self, arm: Description, name: str = "calls", **which: Any) -> np.ndarray:
         """Draws of the balanced accuracy, as a mean over folds and seeds."""
@@ -119,19 +119,13 @@ class Results:
             self._draws[key] = self.scorer.metrics(part, probabilities, calls, self.cohort.positive, resampled)
         return self._draws[key]
 
-    def _made(self, arm: Description, unit: Unit, shift: str = PLAIN) -> Predictions:
-        return self._predictions.get(f"{unit.key(arm)}.{shift}", {})
+    def _items(self, arm: Description, seed: int, fraction: float = 1, shift: str = PLAIN) -> list[str]:
+        """For each fold, the key under which its predictions are recorded."""
+        return [f"{Unit(fraction, seed, fold).key(arm)}.{shift}" for fold in self.folds]
 
 
-def _read_predictions(ledger: Ledger) -> dict[str, Predictions]:
-    found: dict[str, Predictions] = {}
-    for entry in ledger.of_kind("test_scored"):
-        path = predictions_path(ledger.folder, entry.key)
-        if not path.is_file() or sha256(content := path.read_bytes()) != entry.data["sha256"]:
-            raise InputError(
-                f"{path} is missing or is not what the ledger recorded. Restore it, or choose another --out."
-            )
-        for name, array in np.load(io.BytesIO(content)).items():
-            item, _, part = name.rpartition(".")
-            found.setdefault(item, {})[part] = array
-    return found
+def _read_predictions(ledger: Ledger, opening: Entry) -> dict[str, np.ndarray]:
+    path = predictions_path(ledger.folder, opening.key)
+    if not path.is_file() or sha256(content := path.read_bytes()) != opening.data["sha256"]:
+        raise InputError(f"{path} is missing or is not what the ledger recorded. Restore it, or choose another --out.")
+    return dict(np.load(io.BytesIO(content)))

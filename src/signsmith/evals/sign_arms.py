@@ -78,6 +78,8 @@ class SignArms:
             ungrounded=variant.study.ungrounded,
             no_language_model=not variant.study.uses_language_model,
             note="cannot differ from the full method" if own and own.settings == main.settings else "",
+            permutations=count,
+            aliases=(name, "learner") if group == "learners" else (name,),
         )
         self.variants[description.name] = variant
 

@@ -15,6 +15,6 @@ def arms(bench: Bench) -> Iterator[Arm]:
 
 def _probe(bench: Bench, encoder: str) -> Arm:
     source = bench.checkpoint(encoder)
-    name, title = f"probe:{source.short_name}", f"{source.title} probe"
-    arm = Description(name=name, title=title, group="baselines", settings=[VERSION, source.identity])
+    name, title, settings = f"probe:{source.short_name}", f"{source.title} probe", [VERSION, source.identity]
+    arm = Description(name=name, title=title, group="baselines", settings=settings, aliases=("probe",))
     return bench.on_features(arm, "logistic", lambda: neural.load("encoders").load_encoder(source))
