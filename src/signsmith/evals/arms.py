@@ -13,6 +13,8 @@ from signsmith.errors import SignsmithError
 from signsmith.storage import Record, canonical_json, sha256
 
 Group = Literal["signs", "baselines", "controls", "ablations", "learners", "deletion"]
+COMPARED: tuple[Group, ...] = ("signs", "baselines", "controls")
+WITH_PROBABILITIES: tuple[Group, ...] = (*COMPARED, "ablations", "learners")
 Choice = dict[str, Any]  # what validation chose: aggregates, as JSON
 Predictions = dict[str, np.ndarray]  # "probabilities" and "calls"; or only calls, with one row a variant
 

@@ -10,25 +10,14 @@ import numpy as np
 from signsmith.evals.arms import Description
 from signsmith.evals.formats import Cell, Number, Table
 from signsmith.evals.results import Results
-from signsmith.evals.score_tables import estimate
 from signsmith.evals.sign_arms import DELETED_SIGNS, PERMUTATION_TREES, RANDOM_DELETIONS
+from signsmith.evals.statistics import estimate, permutation_scores
 from signsmith.metrics import scores
 from signsmith.metrics.significance import bootstrap_p, permutation_p
 
 
 def check_tables(results: Results) -> Iterator[Table]:
     yield from (table(results) for table in (_permutations, _deletion, _agreement, _rounds, _cost, _not_run))
-
-
-def permutation_scores(results: Results, arm: Description, prior: str) -> np.ndarray:
-    """Held-out balanced accuracy with the true development labels, and then with each permutation of them."""
-    classes, by_fold = len(results.cohort.classes), []
-    for fold, calls in zip(results.folds, results.arrays(arm, prior), strict=True):
-        labels = results.cohort.labels[fold.test]
-        by_fold.append(
-            scores.balanced_accuracy(np.array([scores.confusion(labels, each, classes) for each in calls[0]]))
-        )
-    return np.mean(by_fold, 0)
 
 
 def _permutations(results: Results) -> Table:

@@ -5,16 +5,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from signsmith.boundary.feedback import SMALLEST_CLASS
-from signsmith.evals.arms import Description, Group
+from signsmith.evals.arms import COMPARED, WITH_PROBABILITIES, Description, Group
 from signsmith.evals.formats import Cell, Number, Style, Table
 from signsmith.evals.results import Results
 from signsmith.evals.shifts import SHIFTS
-from signsmith.metrics import scores
-from signsmith.metrics.bootstrap import interval
+from signsmith.evals.statistics import efficiency_curves, estimate, paired_difference, pooled_ece
 from signsmith.metrics.significance import bootstrap_p, holm
 
-COMPARED: tuple[Group, ...] = ("signs", "baselines", "controls")
-WITH_PROBABILITIES: tuple[Group, ...] = (*COMPARED, "ablations", "learners")
 METRICS: dict[str, tuple[str, Style]] = {
     "balanced_accuracy": ("Balanced accuracy", "percent"),
     "macro_f1": ("Macro-F1", "percent"),
@@ -25,10 +22,6 @@ METRICS: dict[str, tuple[str, Style]] = {
     "ece": ("ECE", "decimal"),
 }
 UNKNOWN = Number(None)
-
-
-def estimate(draws: np.ndarray, style: Style = "percent") -> Number:
-    return Number(float(draws[0]), style, interval(draws) if len(draws) > 1 and not np.isnan(draws[0]) else None)
 
 
 def _intervals(results: Results) -> str:
@@ -96,17 +89,6 @@ def _accuracy(results: Results) -> Table:
     return Table("accuracy", "Held-out balanced accuracy (%)", header, rows, note)
 
 
-def pooled_predictions(results: Results, arm: Description) -> tuple[np.ndarray, np.ndarray]:
-    """Labels, and probabilities shaped (seeds, images, classes), over all the folds."""
-    labels = np.concatenate([results.cohort.labels[fold.test] for fold in results.folds])
-    return labels, np.concatenate(results.arrays(arm, "probabilities"), 1)
-
-
-def pooled_ece(results: Results, arm: Description) -> float:
-    labels, by_seed = pooled_predictions(results, arm)
-    return float(np.mean([scores.calibration_error(labels, each, np.ones(len(labels))) for each in by_seed]))
-
-
 def _metrics(results: Results) -> Table:
     rows: list[list[Cell]] = []
     for arm in results.scored(*WITH_PROBABILITIES):
@@ -134,15 +116,6 @@ def _metrics_by_site(results: Results) -> Table:
     header = ["Method", "Held out", *(title for title, _ in METRICS.values())]
     return Table(
         "metrics-by-site", "All metrics, by held-out part", header, rows, f"Means over seeds. {_intervals(results)}"
-    )
-
-
-def paired_difference(results: Results, first: Description, second: Description, fraction: float = 1) -> np.ndarray:
-    """An arm and the one that it departs from are compared on the seeds that both have."""
-    related = first.reference == second.name
-    seeds = sorted(set(results.seeds(first)) & set(results.seeds(second))) if related else []
-    return results.accuracy(first, fraction=fraction, seeds=seeds) - results.accuracy(
-        second, fraction=fraction, seeds=seeds
     )
 
 
@@ -189,22 +162,6 @@ def _departures(results: Results, group: Group, title: str) -> Table:
         f"{_intervals(results)} Two-sided p, with Holm's correction over this table."
     )
     return Table(group, title, ["Variant", "Seeds", "Validation", "Held out", "Change", "p", "Holm p"], rows, note)
-
-
-def efficiency_curves(results: Results) -> list[tuple[Description, dict[float, Number]]]:
-    arms = results.scored("signs", "baselines")
-    curves = [
-        (
-            arm,
-            {
-                each: estimate(results.accuracy(arm, fraction=each))
-                for each in results.fractions([arm])
-                if results.seeds(arm, each)
-            },
-        )
-        for arm in arms
-    ]
-    return [(arm, curve) for arm, curve in curves if len(curve) > 1]
 
 
 def _efficiency(results: Results) -> Table:
