@@ -1,7 +1,7 @@
 """Greyscale scans: erasing burned-in marks, finding a mass, and the grain of tissue."""
 
 import functools
-from typing import TYPE_CHECKING
+from typing import Any, TypeAlias
 
 import cv2
 import numpy as np
@@ -10,8 +10,7 @@ from .declaration import shared
 from .regions import as_bytes, fill_holes, largest_part, mean_in
 from .texture import blur, spots_and_lines
 
-if TYPE_CHECKING:
-    from .scene import Scene
+_Scene: TypeAlias = Any  # a `Scene`, which imports this module to find a scan's lesion
 
 _SIDE = 128  # the search's longer side; lengths below are in its pixels
 _BLOB_SCALES = (3.0, 4.5, 6.7, 10.0, 15.0, 22.0)
@@ -36,7 +35,7 @@ def erase_marks(grey: np.ndarray) -> np.ndarray:
 
 
 @shared
-def tissue(scene: "Scene") -> np.ndarray:
+def tissue(scene: _Scene) -> np.ndarray:
     """Float32 HxW, 0..100, read-only: `scene.grey` without burned-in marks. Measure scans on this."""
     erased = erase_marks(scene.grey)
     erased.flags.writeable = False
@@ -44,7 +43,7 @@ def tissue(scene: "Scene") -> np.ndarray:
 
 
 @shared
-def mass(scene: "Scene") -> "Scene":
+def mass(scene: _Scene) -> _Scene:
     """The scene with the scan's mass as its `lesion` (and `depth`, `core`, `rim`), even if the scan is tinted."""
     if scene.is_greyscale:
         return scene
@@ -52,20 +51,20 @@ def mass(scene: "Scene") -> "Scene":
 
 
 @shared
-def slopes(scene: "Scene", sigma: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def slopes(scene: _Scene, sigma: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Three float32 HxW maps of `tissue` smoothed by `sigma`, in L* a pixel: slope rightwards, downwards, steepness."""
     smooth = blur(tissue(scene), sigma)
     across, down = cv2.Sobel(smooth, -1, 1, 0, scale=1 / 8), cv2.Sobel(smooth, -1, 0, 1, scale=1 / 8)
     return across, down, np.sqrt(across * across + down * down)
 
 
-def edge_share(scene: "Scene", values: np.ndarray, mask: np.ndarray, sigma: float) -> float:
+def edge_share(scene: _Scene, values: np.ndarray, mask: np.ndarray, sigma: float) -> float:
     """Mean of HxW `values` in the mask over the mean steepness of `slopes` there: a texture measure free of gain."""
     return mean_in(values, mask) / (mean_in(slopes(scene, sigma)[2], mask) + 0.01)
 
 
 @shared
-def streakiness(scene: "Scene") -> np.ndarray:
+def streakiness(scene: _Scene) -> np.ndarray:
     """Float32 HxW, 0..1: 1 where the fine edges of `tissue` near a pixel run one way, 0 in speckle or flat areas."""
     across, down, _ = slopes(scene, 0.7)
     xx, yy, xy = (blur(product, 2.75) for product in (across * across, down * down, across * down))
@@ -73,7 +72,7 @@ def streakiness(scene: "Scene") -> np.ndarray:
 
 
 @shared
-def structures(scene: "Scene", sigma: float) -> tuple[np.ndarray, np.ndarray]:
+def structures(scene: _Scene, sigma: float) -> tuple[np.ndarray, np.ndarray]:
     """`spots_and_lines` of `tissue`: two float32 HxW maps in L*, positive where bright and negative where dark."""
     return spots_and_lines(tissue(scene), sigma)
 
