@@ -11,12 +11,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from signsmith.boundary.feedback import SMALLEST_CLASS
-from signsmith.evals.arms import Description
-from signsmith.evals.check_tables import permutation_scores
+from signsmith.evals.arms import COMPARED, Description
 from signsmith.evals.formats import Number
 from signsmith.evals.results import Results
-from signsmith.evals.score_tables import COMPARED, efficiency_curves, estimate, pooled_ece, pooled_predictions
 from signsmith.evals.shifts import PLAIN, SHIFTS
+from signsmith.evals.statistics import efficiency_curves, estimate, permutation_scores, pooled_ece, pooled_predictions
 from signsmith.metrics.scores import calibration_bins
 
 WIDTH = 6.5  # inches
@@ -59,7 +58,7 @@ def _figures(results: Results) -> Iterator[tuple[str, Figure]]:
         yield "efficiency", _efficiency(results, curves)
     if stressed := [arm for arm in methods if results.seeds(arm, shift=next(iter(SHIFTS)))]:
         yield "shifts", _shifts(results, stressed)
-    for arm in [arm for arm in results.of("controls") if arm.is_permutation_test and results.seeds(arm)][:1]:
+    for arm in results.permutation_tests()[:1]:
         yield "permutations", _permutations(results, arm)
 
 
@@ -152,10 +151,10 @@ def _shifts(results: Results, arms: Sequence[Description]) -> Figure:
 
 def _permutations(results: Results, arm: Description) -> Figure:
     figure, axes = _canvas(2.6, ACCURACY, "Permutations")
-    for prior, colour in zip(("without_prior", "with_prior"), COLOURS, strict=False):
-        values, used = 100 * permutation_scores(results, arm, prior), prior.replace("_prior", " expected directions")
+    for prior, used, colour in (("without_prior", "without", COLOURS[0]), ("with_prior", "with", COLOURS[1])):
+        values = 100 * permutation_scores(results, arm, prior)
         edges = np.arange(np.floor(values.min()), values.max() + 2).tolist()
-        axes.hist(values[1:], edges, color=colour, alpha=0.55, label=f"Permuted, {used}")
-        axes.axvline(values[0], color=colour, label=f"True labels, {used}")
+        axes.hist(values[1:], edges, color=colour, alpha=0.55, label=f"Permuted, {used} expected directions")
+        axes.axvline(values[0], color=colour, label=f"True labels, {used} expected directions")
     axes.set_title(arm.label, loc="left", fontsize="medium")
     return _with_legend(figure, axes)

@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from signsmith.classifiers.linear import fit_linear, softmax
+from signsmith.classifiers.decision_rule import softmax
+from signsmith.classifiers.linear import fit_linear
 from signsmith.classifiers.trees import fit_forest
 from signsmith.evals.arms import Arm, Choice, Description, Fitted, Group, Predictions, Unavailable, Unit
 from signsmith.evals.plan import Plan
 from signsmith.evals.shifts import PLAIN
 from signsmith.evals.sign_searches import ArmSearches, Variant
-from signsmith.evals.statistics import permuted_within
 from signsmith.evals.tuning import FAMILIES, tuned
+from signsmith.metrics.significance import permuted_within
 from signsmith.models.signs import SignModel
 from signsmith.programs.directions import direction
 from signsmith.study.settings import Study
@@ -79,6 +80,8 @@ class SignArms:
             ungrounded=variant.study.ungrounded,
             no_language_model=not variant.study.uses_language_model,
             note="cannot differ from the full method" if own and own.settings == main.settings else "",
+            permutations=count,
+            aliases=(name, "learner") if group == "learners" else (name,),
         )
         self.variants[description.name] = variant
 

@@ -16,8 +16,8 @@ from signsmith.cohort.cohort import Cohort
 from signsmith.cohort.splits import Fold
 from signsmith.evals.arms import Unit
 from signsmith.evals.shifts import PLAIN, shifted
-from signsmith.evals.statistics import permuted_within
 from signsmith.jobs.fit import fit_signs
+from signsmith.metrics.significance import permuted_within
 from signsmith.models.inference import Inputs
 from signsmith.models.loading import load_signs
 from signsmith.models.signs import SignModel
@@ -35,7 +35,10 @@ DECIDING_CODE = (
     "programs/**/*.py",
     *(f"search/{name}.py" for name in ("development", "measurements", "rehearsal", "selection", "signs", "tools")),
     "agents/catalogue_author.py",
-    *(f"classifiers/{name}.py" for name in ("learner", "linear", "recipe", "training", "trees")),
+    *(
+        f"classifiers/{name}.py"
+        for name in ("decision_rule", "learner", "linear", "ood", "recipe", "training", "trees")
+    ),
     "metrics/sign_statistics.py",
 )
 

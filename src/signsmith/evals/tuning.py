@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from signsmith.classifiers.linear import balancing_weights, fit_calibration, softmax
+from signsmith.classifiers.decision_rule import softmax
+from signsmith.classifiers.linear import balancing_weights, fit_calibration
 from signsmith.classifiers.recipe import Recipe
 from signsmith.classifiers.training import typical_and_spread
 from signsmith.cohort.cohort import Cohort
 from signsmith.cohort.splits import inner_folds
 from signsmith.evals.arms import Choice, Fitted, Predictions, Unavailable, Unit
-from signsmith.evals.forests import forests
 from signsmith.evals.shifts import PLAIN
 from signsmith.metrics import scores
 
@@ -36,13 +36,9 @@ def grid(**values: Sequence[Any]) -> list[dict[str, Any]]:
     return [dict(zip(values, each, strict=True)) for each in itertools.product(*values.values())]
 
 
-def _logarithm_of(probabilities: Callable[[np.ndarray], np.ndarray]) -> Logits:
-    return lambda x: np.log(probabilities(x) + 1e-4)
-
-
 def _logits_of(model: Any) -> Logits:
     if not hasattr(model, "decision_function"):
-        return _logarithm_of(model.predict_proba)
+        return lambda x: np.log(model.predict_proba(x) + 1e-4)
     if len(model.classes_) > 2:
         return model.decision_function
     return lambda x: np.outer(model.decision_function(x), (-0.5, 0.5))
@@ -63,8 +59,13 @@ def _logistic(x: np.ndarray, labels: np.ndarray, settings: Sequence[dict], seed:
 
 
 def _forest(x: np.ndarray, labels: np.ndarray, settings: Sequence[dict], seed: int, final: bool) -> Iterator[Logits]:
+    from sklearn.ensemble import RandomForestClassifier
+
     trees = Recipe().trees if final else Recipe().search_trees
-    return map(_logarithm_of, forests(x, labels, settings, trees, seed))
+    for each in settings:
+        yield _logits_of(
+            RandomForestClassifier(trees, class_weight="balanced", random_state=seed, **each).fit(x, labels)
+        )
 
 
 def _svm(x: np.ndarray, labels: np.ndarray, settings: Sequence[dict], seed: int, _: bool) -> Iterator[Logits]:
@@ -104,10 +105,7 @@ FAMILIES = {
 
 def site_macro(cohort: Cohort, rows: np.ndarray, calls: np.ndarray) -> float:
     """Balanced accuracy as a search validates it: each class's recall is a mean over sites."""
-    sites = cohort.sites[rows]
-    counts = scores.confusion(
-        cohort.labels[rows], calls, len(cohort.classes), (np.unique(sites)[:, None] == sites) * 1.0
-    )
+    counts = scores.confusion_by_site(cohort.labels[rows], calls, len(cohort.classes), cohort.sites[rows])
     return float(scores.mean_of_known(scores.mean_of_known(scores.recalls(counts), 0)))
 
 

@@ -21,7 +21,7 @@ from signsmith.errors import InputError
 from signsmith.jobs.held_out import HeldOutJob
 from signsmith.jobs.stack import stack
 from signsmith.metrics.held_out import FoldPredictions
-from signsmith.metrics.multi_label import Called, score_targets
+from signsmith.metrics.multi_label import TargetPredictions, score_targets
 from signsmith.models.inference import cohort_inputs
 from signsmith.models.vit import ViTModel
 from signsmith.networks.trunks import load_trunk, require_torch
@@ -137,7 +137,7 @@ class EvolveJob(HeldOutJob[EvolveResult]):
         names, present = self._targets.names, self._targets.present
         write_predictions(self.ledger, self.cohort, names, present, made)
         folds = [
-            Called(each.name, each.groups, present[fold.test], each.probabilities, each.calls)
+            TargetPredictions(each.name, each.groups, present[fold.test], each.probabilities, each.calls)
             for fold, each in made.items()
         ]
         self.ledger.append("target_scores", score_targets(folds, names).model_dump(), key="run")

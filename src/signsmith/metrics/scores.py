@@ -13,6 +13,10 @@ def confusion(labels: np.ndarray, calls: np.ndarray, classes: int, weights: np.n
     return (weights @ np.eye(classes**2, dtype=weights.dtype)[cells]).reshape(*weights.shape[:-1], classes, classes)
 
 
+def confusion_by_site(labels: np.ndarray, calls: np.ndarray, classes: int, sites: np.ndarray) -> np.ndarray:
+    return confusion(labels, calls, classes, (np.unique(sites)[:, None] == sites).astype(float))
+
+
 def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     return np.divide(part, whole, out=np.full(np.shape(part), np.nan), where=whole > 0)
 
@@ -76,3 +80,11 @@ def calibration_bins(
 def calibration_error(labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:
     images, stated, observed = calibration_bins(labels, probabilities, weights)
     return _ratio(np.abs(stated - observed).sum(-1), images.sum(-1))
+
+
+def agreement(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
+    """The share of equal calls, and Cohen's kappa, which is NaN where both always call the same one class."""
+    from sklearn.metrics import cohen_kappa_score
+
+    kappa = cohen_kappa_score(first, second) if len(np.union1d(first, second)) > 1 else np.nan
+    return float(np.mean(first == second)), kappa

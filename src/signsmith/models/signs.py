@@ -71,7 +71,7 @@ class SignModel:
         return Outputs.decided(
             learner.probabilities(values),
             self.thresholds,
-            unfamiliar=learner.novelty(values) > learner.novelty_limit,
+            unfamiliar=learner.ood_distance(values) > learner.novelty_limit,
             unreadable=np.isnan(values).all(1),
             signs=values,
         )

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from signsmith.classifiers import decision_rule
-from signsmith.classifiers.linear import softmax
+from signsmith.classifiers.decision_rule import softmax
 from signsmith.classifiers.ood import OodDetector
 from signsmith.classifiers.stacknet.blending import blended
 from signsmith.classifiers.stacknet.encoding import Backbone, Layout

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from signsmith.classifiers import decision_rule
-from signsmith.classifiers.linear import softmax
+from signsmith.classifiers.decision_rule import softmax
 from signsmith.classifiers.ood import OodDetector
 from signsmith.models.arrays import digest, require_shapes, vit_shapes
 from signsmith.models.container import ModelFile

@@ -10,7 +10,7 @@ from signsmith.boundary.feedback import ERROR_TYPES, MAX_LINE, SMALLEST_CLASS, C
 from signsmith.cache import Arrays
 from signsmith.classifiers.learner import Learner
 from signsmith.classifiers.recipe import Recipe
-from signsmith.classifiers.training import Table, Validation, fit_final, typical_and_spread, validate
+from signsmith.classifiers.training import Table, Validation, fit_final, import_libraries, typical_and_spread, validate
 from signsmith.cohort.splits import inner_folds
 from signsmith.metrics.sign_statistics import describe, rank_agreement
 from signsmith.models.diagnostics import SignDiagnostics
@@ -26,6 +26,7 @@ TOLERATED_FAILURES = 0.02  # of images; the sign's median stands in for those
 
 class Development:
     def __init__(self, measured: MeasuredCohort, rows: np.ndarray, recipe: Recipe, seed: int) -> None:
+        import_libraries()
         self.measured, self.recipe, self.seed, cohort = measured, recipe, seed, measured.cohort
         self.rows = np.array(sorted(rows, key=lambda row: (cohort.digests[row], cohort.labels[row])))
         self.labels, self.sites, self.classes = cohort.labels[self.rows], cohort.sites[self.rows], cohort.classes

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from signsmith.classifiers.linear import balancing_weights, softmax
+from signsmith.classifiers.decision_rule import softmax
+from signsmith.classifiers.linear import balancing_weights
 
 TRUSTED = ("vit", "signs")  # they start with equal weights; any other input has to earn its own
 PULL = 40.0  # towards that start, since a few hundred out-of-fold logits choose weights badly

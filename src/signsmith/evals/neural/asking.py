@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from signsmith.classifiers.linear import softmax
+from signsmith.classifiers.decision_rule import softmax
 from signsmith.evals.features import Embed
 from signsmith.evals.neural.checkpoints import Checkpoint
 from signsmith.evals.neural.tensors import device, fast_precision
