@@ -5,7 +5,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
-from signsmith.classifiers import linear
+from signsmith.classifiers import decision_rule, linear
 from signsmith.classifiers.learner import Learner
 from signsmith.classifiers.recipe import Recipe
 from signsmith.classifiers.training import Table, fit_final, validate
@@ -74,10 +74,12 @@ def test_probabilities_follow_the_mix_of_classes_while_calls_stay_balanced():
     learner, _ = fitted(*sample(1500, 0, (0.9, 0.1)))
     x, labels = sample(5000, 1, (0.9, 0.1))
     probabilities = learner.probabilities(x)
-    calls = learner.calls(probabilities)
+    calls = decision_rule.calls(probabilities, learner.thresholds)
     assert probabilities[:, 1].mean() == pytest.approx(0.1, abs=0.02)
     assert min((calls[labels == label] == label).mean() for label in (0, 1)) > 0.72
-    assert (calls == labels)[learner.unsure(probabilities)].mean() < (calls == labels).mean() - 0.15
+    assert (calls == labels)[decision_rule.unsure(probabilities, learner.thresholds)].mean() < (
+        calls == labels
+    ).mean() - 0.15
 
 
 def test_strange_and_unmeasurable_images_are_unfamiliar_and_ordinary_ones_are_not():

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from signsmith.classifiers import decision_rule, ood
+from signsmith.classifiers import ood
 from signsmith.classifiers.decision_rule import softmax
 from signsmith.classifiers.trees import Trees
 
@@ -44,10 +44,6 @@ class Learner:
     def probabilities(self, x: np.ndarray) -> np.ndarray:
         """For a population with the development data's mix of classes."""
         return softmax(self.calibration[0] * self.logits(x) + self.calibration[1:] + np.log(self.thresholds))
-
-    def calls(self, probabilities: np.ndarray) -> np.ndarray:
-        """The calls that give the best balanced accuracy."""
-        return decision_rule.calls(probabilities, self.thresholds)
 
     def ood_distance(self, x: np.ndarray) -> np.ndarray:
         """A Mahalanobis distance in which a value that could not be measured counts as far out."""
