@@ -3,10 +3,10 @@
 import math
 import re
 from functools import lru_cache
-from typing import Any
 
 import snowballstemmer
 
+from signsmith.assistant.encoders.tokenizer import Tokenizer
 from signsmith.evidence.words import fold, words
 
 
@@ -73,7 +73,7 @@ def same_point(one: str, other: str) -> bool:
 class Rarity:
     """How unusual a word is in ordinary English, whatever the corpus. BERT's vocabulary is ordered by frequency."""
 
-    def __init__(self, tokenizer: Any) -> None:
+    def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
 
     def of(self, word: str) -> float:
@@ -84,5 +84,5 @@ class Rarity:
         return {roots(word)[0]: self.of(word) for word in re.findall(r"[^\W\d_]+\b", fold(text)) if roots(word)}
 
     def _rank(self, word: str) -> float:
-        pieces = self._tokenizer.encode(word, add_special_tokens=False).ids
+        pieces, _ = self._tokenizer.encode(word, add_special_tokens=False)
         return 1.0 if len(pieces) != 1 else min(1.0, math.log(max(pieces[0], 2000) / 2000) / math.log(16))

@@ -11,13 +11,13 @@ import numpy as np
 import platformdirs
 
 from signsmith.assistant.encoders.files import model_file
+from signsmith.assistant.encoders.tokenizer import Text, Tokenizer
 from signsmith.assistant.settings import AssistantSettings
 from signsmith.errors import InputError
 from signsmith.storage import canonical_json, sha256, write_atomically
 
 MAX_TOKENS = 384
 GRAPH_VERSION = 1  # of the cached graphs: raise it with any change to graph.py
-Text = str | tuple[str, str]
 
 
 def read_config(model: str, settings: AssistantSettings, name: str = "config.json") -> dict[str, Any]:
@@ -30,7 +30,6 @@ def read_config(model: str, settings: AssistantSettings, name: str = "config.jso
 class _Encoder:
     def __init__(self, model: str, settings: AssistantSettings) -> None:
         from safetensors import SafetensorError, safe_open
-        from tokenizers import Tokenizer
 
         self.config = read_config(model, settings)
         family = self.config.get("model_type")
@@ -49,9 +48,7 @@ class _Encoder:
             self.weight(f"embeddings.{kind}_embeddings.weight") for kind in ("word", "token_type", "position")
         )
         self._positions = positions[self.config["pad_token_id"] + 1 :] if family == "roberta" else positions
-        self.tokenizer = Tokenizer.from_file(str(vocabulary))
-        self.tokenizer.no_padding()
-        self.tokenizer.enable_truncation(min(MAX_TOKENS, len(self._positions)))
+        self.tokenizer = Tokenizer(vocabulary, min(MAX_TOKENS, len(self._positions)))
         self._session = self._open(weights)
         self._threads = ThreadPoolExecutor(settings.threads)  # shared, so that callers at once start no more
 
@@ -77,9 +74,9 @@ class _Encoder:
 
     def pooled(self, texts: Sequence[Text], pool: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         def encode(text: Text) -> np.ndarray:
-            tokens = self.tokenizer.encode(text) if isinstance(text, str) else self.tokenizer.encode(*text)
-            types = np.minimum(tokens.type_ids, len(self._types) - 1)
-            summed = self._words[tokens.ids] + self._types[types] + self._positions[: len(tokens.ids)]
+            ids, type_ids = self.tokenizer.encode(text)
+            types = np.minimum(type_ids, len(self._types) - 1)
+            summed = self._words[ids] + self._types[types] + self._positions[: len(ids)]
             return pool(self._session.run(None, {"embeddings": summed[None]})[0][0])
 
         return np.array(list(self._threads.map(encode, texts)), np.float32).reshape(-1, self.config["hidden_size"])
