@@ -15,9 +15,8 @@ from hypothesis import strategies as st
 from support.assistant_library import LEAFLETS, SETTINGS, pdf
 
 from signsmith.assistant.assistant import Assistant
-from signsmith.assistant.chunking import chunks
 from signsmith.assistant.indexing import LOCK_NAME, build_index
-from signsmith.assistant.library import Library
+from signsmith.assistant.library import KeywordSearch, Library, passages_of, rows_of
 from signsmith.assistant.vectors import Matrix
 from signsmith.errors import InputError
 from signsmith.evidence.document import Document, Section
@@ -135,6 +134,17 @@ def test_mistakes_are_named_and_leave_the_index_alone(library, index, tmp_path):
     assert Assistant(index, SETTINGS).ask("What is scabies?").answered
 
 
+def test_keyword_search_ranks_as_sqlite_does_and_leaves_out_an_update_under_way(index):
+    store = Library(index)
+    keywords, query = KeywordSearch(store), "SELECT rowid FROM stems(?) ORDER BY bm25(stems, 3, 1), rowid"
+    with closing(sqlite3.connect(index / "passages.sqlite")) as database:
+        expected = [number for (number,) in database.execute(query, ["treatment OR skin OR cream OR absent"])]
+    assert len(expected) > 3 and list(keywords.search(["treatment", "skin", "cream", "absent"], 50)) == expected
+    before = keywords.search(["cream"], 50)
+    store.add(rows_of("new", [Document(id="file:0", origin="file", title="T", sections=(Section(text="A cream."),))]))
+    assert keywords.search(["cream"], 50) == before and len(KeywordSearch(store).search(["cream"], 50)) > len(before)
+
+
 def test_a_newer_or_damaged_index_is_refused(index):
     with closing(sqlite3.connect(index / "passages.sqlite")) as database:
         database.execute("PRAGMA user_version = 2")
@@ -150,7 +160,7 @@ def test_a_newer_or_damaged_index_is_refused(index):
 )
 def test_passages_are_bounded_and_lose_no_text(parts):
     document = Document(id="file:0", origin="file", title="T", sections=(Section(text="".join(parts), page=3),))
-    pieces = list(chunks(document))
+    pieces = list(passages_of(document))
     assert all(0 < len(piece.text) <= 1125 and piece.page == 3 for piece in pieces)
     assert "".join("".join(piece.text for piece in pieces).split()) == "".join("".join(parts).split())
 

@@ -1,7 +1,6 @@
 """Builds an index from a literature folder, or brings one up to date. An interrupted build resumes."""
 
 import hashlib
-import shutil
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
@@ -184,8 +183,6 @@ class _Build:
                 held = store.ids()
             library.keep(files)
         library.update(folder=str(self._folder))
-        # Release 0.1 kept a second copy of every passage there, which would outlive its file.
-        shutil.rmtree(self._out / "qdrant", ignore_errors=True)
         wanted = library.ids()
         missing = list(library.passages(sorted(wanted - held)).values())
         if missing and isinstance(store, Collection):

@@ -1,6 +1,7 @@
-"""An index's files, passages and BM25 table, in SQLite. Passages belong to a file's content, not to its name."""
+"""An index's files, its passages and their stems, in SQLite. Passages belong to a file's content, not to its name."""
 
 import json
+import re
 import sqlite3
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,17 +9,24 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from signsmith.assistant.answer import Passage
-from signsmith.assistant.chunking import chunks
 from signsmith.assistant.terms import roots
 from signsmith.errors import InputError
-from signsmith.evidence.document import Document
+from signsmith.evidence.bm25 import BM25
+from signsmith.evidence.chunking import chunks
+from signsmith.evidence.document import Document, Section
 from signsmith.storage import Record, require_version, sha256
 
 FORMAT_VERSION = 1
 FILE_NAME = "passages.sqlite"
 ID_DIGITS = 15  # hexadecimal; 60 bits fit SQLite's row ids and Qdrant's point ids
+PASSAGE_CHARACTERS, MAX_PASSAGE_CHARACTERS = 900, 1125
+RANKING = BM25(b=0.75, smooth_idf=False)
+HEADING_WEIGHT = 3  # the times that a word of a title or heading counts
 
+_REFERENCES = re.compile(r"(?i)(?:^|> )(?:references|bibliography|works cited)\s*$")
 _SCHEMA = """
 BEGIN;
 CREATE TABLE state (json TEXT);
@@ -30,7 +38,7 @@ CREATE INDEX passages_by_content ON passages (content);
 """
 
 
-class State(Record, extra="ignore"):
+class State(Record):
     folder: str = ""
     collection: str
     embedder: str = ""
@@ -48,12 +56,20 @@ class Row(NamedTuple):
     link: str
 
 
+def passages_of(work: Document) -> Iterator[Section]:
+    """None crosses a section or a page."""
+    for section in work.sections:
+        if not _REFERENCES.search(section.heading):  # titles of other works match every question and answer none
+            for start, end in chunks(section.text, PASSAGE_CHARACTERS, MAX_PASSAGE_CHARACTERS, even=True):
+                yield Section(text=section.text[start:end], heading=section.heading, page=section.page)
+
+
 def rows_of(key: str, works: Iterable[Document]) -> list[Row]:
     """One file's passages."""
     rows = list[Row]()
     for work in works:
         link = f"https://doi.org/{work.doi}" if work.doi else work.url
-        for chunk in chunks(work):
+        for chunk in passages_of(work):
             number = int(sha256(f"{key} {len(rows)}")[:ID_DIGITS], 16)
             rows.append(Row(number, key, work.title, chunk.heading, chunk.page, chunk.text, link))
     return rows
@@ -149,10 +165,38 @@ class Library:
         }
         return {number: found[number] for number in numbers if number in found}
 
+    def lengths(self) -> dict[int, int]:
+        """Each passage's number of stems, in the order of the ids."""
+        with self._connection() as database:
+            rows = database.execute("SELECT rowid, trim(heading || ' ' || body) FROM stems ORDER BY rowid")
+            return {number: stems.count(" ") + bool(stems) for number, stems in rows}
+
+    def postings(self, stems: Sequence[str]) -> list[np.ndarray]:
+        """For each stem, a passage's id for each time that it counts there."""
+        # As one string, which is read in under half the time that a row for each occurrence takes.
+        query = "SELECT group_concat(doc) FROM occurrences WHERE term = ? AND col = ?"
+
+        def counted(stem: str, column: str, times: int) -> np.ndarray:
+            (ids,) = database.execute(query, [stem, column]).fetchone()
+            return np.fromstring(ids or "", np.int64, sep=",").repeat(times)
+
+        with self._connection() as database:
+            database.execute("CREATE VIRTUAL TABLE temp.occurrences USING fts5vocab(main, stems, instance)")
+            return [np.append(counted(stem, "heading", HEADING_WEIGHT), counted(stem, "body", 1)) for stem in stems]
+
+
+class KeywordSearch:
+    """BM25 over the passages that an index holds when this is made; an update under way may add others."""
+
+    def __init__(self, store: Library) -> None:
+        self._store, lengths = store, store.lengths()
+        self._ids, self._lengths = np.array(list(lengths), np.int64), np.array(list(lengths.values()))
+
     def search(self, stems: Sequence[str], limit: int) -> dict[int, float]:
-        """BM25 scores, best first. A word of a title or heading counts three times."""
-        if not stems:
-            return {}
-        query = " OR ".join(f'"{stem}"' for stem in stems)  # stems are letters and digits alone
-        ranked = "SELECT rowid, -bm25(stems, 3, 1) AS score FROM stems(?) ORDER BY score DESC, rowid LIMIT ?"
-        return dict(self._rows(ranked, query, limit))
+        """Scores by id, best first."""
+        terms = ((1.0, self._positions(ids)) for ids in self._store.postings(stems))
+        return {int(self._ids[at]): score for at, score in RANKING.rank(terms, self._lengths, limit).items()}
+
+    def _positions(self, ids: np.ndarray) -> np.ndarray:
+        positions = self._ids.searchsorted(ids)
+        return positions[self._ids.take(positions, mode="clip") == ids]

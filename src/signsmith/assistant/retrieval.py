@@ -11,7 +11,7 @@ from signsmith.assistant.consent import Permission
 from signsmith.assistant.encoders import DEFAULT_EMBEDDER, open_embedder
 from signsmith.assistant.encoders.bert import CrossEncoder
 from signsmith.assistant.enquiry import Subjects
-from signsmith.assistant.library import Library, State
+from signsmith.assistant.library import KeywordSearch, Library, State
 from signsmith.assistant.qdrant import Collection
 from signsmith.assistant.settings import AssistantSettings
 from signsmith.assistant.terms import Rarity, content
@@ -65,7 +65,7 @@ class Retriever:
                 raise InputError(f"{self._index} now uses another embedder. Open it again.")
             if state.revision != self._revision:
                 self._usable(state)
-                self._vectors = self._server or Matrix(self._index)
+                self._vectors, self._keywords = self._server or Matrix(self._index), KeywordSearch(self.library)
                 self.subjects, self._revision = Subjects(self.library.titles()), state.revision
 
     def close(self) -> None:
@@ -76,14 +76,14 @@ class Retriever:
         """Scores by embedding and by BM25, each best first."""
         self.refresh()
         vector = self._embedder.embed([text], questions=True)[0]
-        return self._vectors.search(text, vector, DEPTH, permission), self.library.search(content(text), DEPTH)
+        return self._vectors.search(text, vector, DEPTH, permission), self._keywords.search(content(text), DEPTH)
 
     def search(
         self, question: str, permission: Permission, *, limit: int = RERANKED, topic: str = "", hints: str = ""
     ) -> list[Hit]:
         """Best first. With a `topic`, only passages that name it; `hints` steer the first stages alone."""
         dense, lexical = self.first_stages(f"{question} {hints}".strip(), permission)
-        by_name = [self.library.search(content(name), DEPTH // 10) for name in names_of(topic)]
+        by_name = [self._keywords.search(content(name), DEPTH // 10) for name in names_of(topic)]
         fused: dict[int, float] = {}
         for ranking in (dense, lexical, *by_name):
             for rank, number in enumerate(ranking, RANK_OFFSET):

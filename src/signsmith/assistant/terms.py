@@ -2,21 +2,14 @@
 
 import math
 import re
-from functools import lru_cache
-
-import snowballstemmer
 
 from signsmith.assistant.encoders.tokenizer import Tokenizer
-from signsmith.evidence.words import fold, words
-
-
-@lru_cache(maxsize=200_000)
-def root(word: str) -> str:
-    return str(snowballstemmer.stemmer("english").stemWord(word))  # a stemmer keeps state, so threads cannot share one
+from signsmith.evidence import stemming
+from signsmith.evidence.words import fold
 
 
 def roots(text: str) -> list[str]:
-    return [root(word) for word in words(text)]
+    return stemming.stems(text, stemming.snowball)
 
 
 _FUNCTION_WORDS = frozenset(

@@ -12,7 +12,7 @@ from signsmith.evidence.archive import archive, record_of
 from signsmith.evidence.checks import RETRACTED, QuoteCheck, examine, is_same_work
 from signsmith.evidence.document import CouldNotCheck, Document, Retraction
 from signsmith.evidence.identifiers import is_indexed, normalise_identifier
-from signsmith.evidence.index import Excerpt, Index
+from signsmith.evidence.index import Excerpt, ExcerptIndex
 from signsmith.evidence.readers import Folder, read_folder
 from signsmith.evidence.retrieval import Quotable, share_out
 from signsmith.evidence.settings import EvidenceSettings
@@ -208,7 +208,7 @@ class Library:
     def _resolve(self, name: str, live: "LiveSources") -> Document | None:
         return self._once(("work", name), lambda: live.resolve(name))
 
-    def _found(self, query: str) -> Index:
+    def _found(self, query: str) -> ExcerptIndex:
         """Of what the services found for one query."""
         live, index_of = self._live, self._shelf.index_of
         return self._once(("found", query), lambda: index_of(live.search(query, RESULTS_A_QUERY) if live else ()))

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from signsmith.evidence.checks import context_of
 from signsmith.evidence.document import Document
-from signsmith.evidence.index import Excerpt, Index, rank, terms
+from signsmith.evidence.index import Excerpt, ExcerptIndex, rank
 from signsmith.evidence.quotes import length_objection
 from signsmith.evidence.sentences import sentences
+from signsmith.evidence.stemming import stems
 from signsmith.evidence.support.checker import Reading, SupportChecker
 from signsmith.evidence.support.subject import synonyms
 
@@ -36,9 +37,9 @@ class Retriever:
         self._checker = checker
         self._read: dict[int, tuple[Excerpt, list[Quotable]]] = {}  # by identity: a document is slow to hash
 
-    def best_excerpts(self, query: str, indexes: list[Index]) -> list[Excerpt]:
+    def best_excerpts(self, query: str, indexes: list[ExcerptIndex]) -> list[Excerpt]:
         """BM25's shortlist, reordered to favour works of standing and passages on how the subject looks."""
-        weights = dict.fromkeys(terms(" ".join(synonyms(query))), SYNONYM_WEIGHT) | dict.fromkeys(terms(query), 1.0)
+        weights = dict.fromkeys(stems(" ".join(synonyms(query))), SYNONYM_WEIGHT) | dict.fromkeys(stems(query), 1.0)
 
         def worth(scored: tuple[float, Excerpt]) -> float:
             score, excerpt = scored
@@ -47,7 +48,7 @@ class Retriever:
 
         return [excerpt for _, excerpt in sorted(rank(indexes, weights, SHORTLIST), key=worth, reverse=True)]
 
-    def quotable(self, index: Index) -> list[Quotable]:
+    def quotable(self, index: ExcerptIndex) -> list[Quotable]:
         """Every sentence of an index that could support some sign."""
         return [
             Quotable(merit * STANDING[work.kind], work, reading)
@@ -56,11 +57,11 @@ class Retriever:
             if len(reading.text) <= MAX_STATEMENT and not length_objection(reading.text)
         ]
 
-    def _on_subject(self, index: Index) -> Iterator[Excerpt]:
+    def _on_subject(self, index: ExcerptIndex) -> Iterator[Excerpt]:
         """The excerpts that name the subject, or whose heading, title or neighbour does."""
         openings = self._checker.subject.openings
         naming = {number for term in openings(index.postings) for number in index.postings[term]}
-        heads_subject = cache(lambda heading: openings(terms(heading)))
+        heads_subject = cache(lambda heading: openings(stems(heading)))
         for number, excerpt in enumerate(index.excerpts):
             if naming & {number - 1, number, number + 1} or heads_subject(excerpt.section.heading):
                 yield excerpt
@@ -88,7 +89,7 @@ def share_out(rankings: Sequence[list[Excerpt]], limit: int, is_citable: Callabl
                 return
             if sum(other.document.id == excerpt.document.id for other, _ in chosen) >= most_of_one_work:
                 continue
-            own = set(terms(excerpt.text))
+            own = set(stems(excerpt.text))
             repeats = any(len(own & other) > MAX_OVERLAP * len(own | other) for _, other in chosen)
             if not repeats and not length_objection(excerpt.text) and is_citable(excerpt.document):
                 chosen.append((excerpt, own))
@@ -103,5 +104,5 @@ def _merit(reading: Reading, document: Document) -> float:
     cues = reading.cues
     points = 4 + reading.closeness + 2 * ("general" in cues) + ("seen" in cues) + ("finding" in cues)
     points -= 3 * ("change" in cues) + 3 * ("procedure" in cues) + 3 * reading.text.endswith(":")
-    points -= 3 * ("case" in terms(document.title))
+    points -= 3 * ("case" in stems(document.title))
     return max(points, 1) / (1 + max(0, len(reading.text) - 160) / 200)

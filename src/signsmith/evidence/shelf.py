@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from signsmith.evidence.checks import QuoteCheck, examine
 from signsmith.evidence.document import Document
 from signsmith.evidence.identifiers import aliases
-from signsmith.evidence.index import Index
+from signsmith.evidence.index import ExcerptIndex
 from signsmith.evidence.retrieval import Quotable, Retriever
 from signsmith.evidence.support.checker import SupportChecker
 from signsmith.programs.contract import Citation, Claim
@@ -49,10 +49,10 @@ class Shelf:
         copies = (copy for name in aliases(document) for copy in self.copies.get(name, ()))
         return document.is_retracted or any(copy.is_retracted for copy in copies)
 
-    def index_of(self, documents: Iterable[Document]) -> Index:
-        return Index(document for document in documents if not self.is_retracted(document))
+    def index_of(self, documents: Iterable[Document]) -> ExcerptIndex:
+        return ExcerptIndex(document for document in documents if not self.is_retracted(document))
 
-    def index(self) -> Index:
+    def index(self) -> ExcerptIndex:
         return self._once("index", lambda: self.index_of(self.documents))
 
     def statements(self) -> list[Quotable]:

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from functools import lru_cache
 
-STEM_LETTERS = 7  # cut to this length, "asymmetry" meets "asymmetric"
 _WORD = re.compile(r"[^\W_]+")
 _WORD_OR_STOP = re.compile(r"\d+\.\d+|[^\W_]+|[.,;()]")
 # Applied to both sides of every comparison, so a mangled word ("hypoechoic") still equals itself.
@@ -24,7 +23,7 @@ def respell(word: str) -> str:
 
 
 @lru_cache(maxsize=200_000)
-def stem(word: str) -> str:
+def _normalised(word: str) -> str:
     word = respell(word)
     if len(word) < 4 or not word.endswith("s") or word.endswith(("ss", "us", "is")):
         return word
@@ -35,4 +34,4 @@ def stem(word: str) -> str:
 
 def words(text: str, *, stops: bool = False) -> list[str]:
     """With `stops`, the punctuation that separates phrases is kept, as words of its own."""
-    return list(map(stem, (_WORD_OR_STOP if stops else _WORD).findall(fold(text))))
+    return list(map(_normalised, (_WORD_OR_STOP if stops else _WORD).findall(fold(text))))

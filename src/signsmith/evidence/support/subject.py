@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
+from signsmith.evidence.stemming import truncated
 from signsmith.evidence.support.lexicon import Phrasebook, entries, load
-from signsmith.evidence.words import STEM_LETTERS, words
+from signsmith.evidence.words import words
 
 Topic = Literal["subject", "broader", "other", "none"]
 IN_QUOTE = 3
@@ -70,10 +71,10 @@ class Subject:
         self._broader = broader - self._conditions
         # Beside a known condition, the rest of the sentence is circumstance; a class's name never is.
         unknown = [statement for statement, conditions in zip(statements, found, strict=True) if not conditions]
-        self._stems = {word[:STEM_LETTERS] for statement in unknown for word in distinctive(statement)}
+        self._stems = {truncated(word) for statement in unknown for word in distinctive(statement)}
         first_words = _conditions(for_task=False).first_words(self._conditions | self._broader)
-        self._openings = self._stems | {word[:STEM_LETTERS] for word in first_words}
-        self._prefixes = tuple(word[:-1][:STEM_LETTERS] for word in first_words if word.endswith("*"))
+        self._openings = self._stems | {truncated(word) for word in first_words}
+        self._prefixes = tuple(truncated(word[:-1]) for word in first_words if word.endswith("*"))
         self._flagged = {
             flag: {name for name, entry in lexicon["conditions"].items() if entry.get(flag)}
             for flag in ("namesake", "incidental")
@@ -138,7 +139,7 @@ class Subject:
         return "other" if is_unlisted else topic
 
     def _mentioned(self, text: list[str]) -> Iterator[Topic]:
-        if self._stems and any(word[:STEM_LETTERS] in self._stems for word in text):
+        if self._stems and any(truncated(word) in self._stems for word in text):
             yield "subject"
         for mention in _conditions(for_task=False).find(text):
             lead = [word for word in text[max(0, mention.start - 2) : mention.start] if word not in ("a", "an")]
