@@ -13,13 +13,13 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from signsmith.assistant.answer import Claim
+from signsmith.assistant.answer import CitedClaim
 from signsmith.assistant.assistant import Assistant
-from signsmith.assistant.checking import Checker
-from signsmith.assistant.drafting import drafts
+from signsmith.assistant.claim_checker import ClaimChecker
 from signsmith.assistant.encoders.bert import CrossEncoder
 from signsmith.assistant.expert_study import CONDITIONS, QUESTIONS
 from signsmith.assistant.finding import Finding
+from signsmith.assistant.prompt import drafts
 from signsmith.assistant.settings import AssistantSettings
 from signsmith.assistant.terms import Rarity
 from signsmith.errors import WaitingForReply
@@ -117,16 +117,16 @@ def score(assistant, checker, cases, exchange):
         elsewhere = [source for source in elsewhere if source not in answer.sources]
         for text, cited, verdict in written(replies, sent, answer, checker):
             rows.append(("written", text, cited, verdict))
-            if isinstance(verdict, Claim):
+            if isinstance(verdict, CitedClaim):
                 plants = planted(text, cited, elsewhere, chance)
                 rows += [(kind, false, source, checker.check(false, source)) for kind, false, source in plants]
     with (exchange / "claims.jsonl").open("w", encoding="utf-8") as file:
         for kind, text, cited, verdict in rows:
-            outcome = "passed" if isinstance(verdict, Claim) else verdict
+            outcome = "passed" if isinstance(verdict, CitedClaim) else verdict
             passages = [passage.with_heading for passage in cited.values()]
             print(json.dumps({"kind": kind, "verdict": outcome, "claim": text, "cited": passages}), file=file)
     totals = Counter(kind for kind, *_ in rows)
-    passed = Counter(kind for kind, *_, verdict in rows if isinstance(verdict, Claim))
+    passed = Counter(kind for kind, *_, verdict in rows if isinstance(verdict, CitedClaim))
     claims, supported = totals.pop("written", 0), passed.pop("written", 0)
     citations = [(answer, one) for _, answer, _ in cases for claim in answer.claims for one in claim.citations]
     return {
@@ -157,7 +157,7 @@ def main():
                 f"{due} requests in {options.exchange} await replies. Save each as STEP.reply.md, and run this again."
             )
             return WaitingForReply.exit_code
-        checker = Checker(settings, Rarity(CrossEncoder(settings.reranker, settings).tokenizer))
+        checker = ClaimChecker(settings, Rarity(CrossEncoder(settings.reranker, settings).tokenizer))
         figures = score(assistant, checker, cases, options.exchange)
     print(json.dumps(figures, indent=1))
     return int(figures["citations_resolved"] < figures["citations"])

@@ -9,9 +9,9 @@ import argparse
 import json
 from pathlib import Path
 
-from signsmith.assistant.answer import Claim
-from signsmith.assistant.checking import Checker
-from signsmith.assistant.retrieval import Retriever
+from signsmith.assistant.answer import CitedClaim
+from signsmith.assistant.claim_checker import ClaimChecker
+from signsmith.assistant.retrieval import HybridRetriever
 from signsmith.assistant.settings import AssistantSettings
 from signsmith.assistant.terms import content
 
@@ -24,18 +24,18 @@ def main():
     pairs = json.loads((Path(__file__).parent / "data" / "assistant_claims.json").read_text())["pairs"]
     pairs = pairs[options.half == "report" :: 2]
     settings = AssistantSettings(threads=1)
-    retriever = Retriever(options.index, settings)
-    checker, library = Checker(settings, retriever.rarity), retriever.library
+    retriever = HybridRetriever(options.index, settings)
+    checker, library = ClaimChecker(settings, retriever.rarity), retriever.store
     right = {"supported": 0, "unsupported": 0}
     for pair in pairs:
         closest = library.passages(list(library.search(content(pair["supported"]), 500))).values()
         cited = dict(enumerate([one for one in closest if Path(one.path).stem == pair["document"]][:2], 1))
         for label in right:
             verdict = checker.check(pair[label], cited)
-            if isinstance(verdict, Claim) == (label == "supported"):
+            if isinstance(verdict, CitedClaim) == (label == "supported"):
                 right[label] += 1
             else:
-                print(f"{label}, but {'passed' if isinstance(verdict, Claim) else verdict}: {pair[label]}")
+                print(f"{label}, but {'passed' if isinstance(verdict, CitedClaim) else verdict}: {pair[label]}")
     print(
         json.dumps(
             {"pairs": len(pairs), "supported_passed": right["supported"], "unsupported_caught": right["unsupported"]}

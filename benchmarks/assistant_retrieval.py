@@ -16,7 +16,7 @@ from signsmith.assistant.assistant import Assistant
 from signsmith.assistant.consent import Permission
 from signsmith.assistant.coverage import covers
 from signsmith.assistant.finding import Finding
-from signsmith.assistant.retrieval import Retriever
+from signsmith.assistant.retrieval import HybridRetriever
 from signsmith.assistant.settings import AssistantSettings
 
 WRITTEN = json.loads((Path(__file__).parent / "data" / "assistant_questions.json").read_text())
@@ -46,7 +46,7 @@ def score_inside(retriever, questions):
         hits = retriever.search(question, NOTHING_LEAVES)
         found = [first_five(hit.passage for hit in hits)]
         for scores in retriever.first_stages(question, NOTHING_LEAVES):
-            found.append(first_five(retriever.library.passages(list(scores)).values(), one_a_document=True))
+            found.append(first_five(retriever.store.passages(list(scores)).values(), one_a_document=True))
         for kept, documents in zip(ranks.values(), found, strict=True):
             kept.append(next((rank for rank, document in enumerate(documents, 1) if document in right), np.inf))
         if not covers(question, hits, retriever.rarity):
@@ -97,8 +97,8 @@ def main():
     options = parser.parse_args()
     half = slice(options.half == "report", None, 2)
     settings = AssistantSettings(threads=1)
-    retriever = Retriever(options.index, settings)
-    passages = retriever.library.passages(sorted(retriever.library.ids())).values()
+    retriever = HybridRetriever(options.index, settings)
+    passages = retriever.store.passages(sorted(retriever.store.ids())).values()
     titles = {Path(passage.path).stem: passage.title.lower() for passage in passages}
 
     def with_namesakes(documents):

@@ -5,7 +5,7 @@ import openpyxl
 import pytest
 
 from signsmith.assistant.agreement import agreement_table, export_results, ordinal_alpha
-from signsmith.assistant.answer import CitedAnswer, Claim, Notice
+from signsmith.assistant.answer import CitedAnswer, CitedClaim, Notice
 from signsmith.assistant.expert_study import QUESTIONS, Item, Rating, prepare_study, read_ratings
 from signsmith.assistant.finding import Finding
 from signsmith.errors import InputError
@@ -15,7 +15,7 @@ FINDINGS = [Finding(diagnosis="psoriasis", confidence=0.9), Finding(diagnosis="w
 
 def saying(text, name):
     notices = (Notice(kind="model", text=f"{name} was slow."),)
-    claims = (Claim(text=text, citations=()),)
+    claims = (CitedClaim(text=text, citations=()),)
     return lambda question, finding: CitedAnswer(
         question=question, answered=True, answer="", claims=claims, notices=notices
     )

@@ -16,7 +16,7 @@ from support.assistant_library import LEAFLETS, SETTINGS, pdf
 
 from signsmith.assistant.assistant import Assistant
 from signsmith.assistant.indexing import LOCK_NAME, build_index
-from signsmith.assistant.library import KeywordSearch, Library, passages_of, rows_of
+from signsmith.assistant.store import KeywordSearch, PassageStore, passages_of, rows_of
 from signsmith.assistant.vectors import Matrix
 from signsmith.errors import InputError
 from signsmith.evidence.document import Document, Section
@@ -26,7 +26,7 @@ pytestmark = pytest.mark.usefixtures("models")
 
 def vectors_by_text(index):
     """Fails unless there is one vector for each passage, and no other."""
-    stored, library = Matrix(index), Library(index)
+    stored, library = Matrix(index), PassageStore(index)
     assert sorted(stored.ids) == sorted(library.ids())
     passages = library.passages(stored.ids.tolist()).values()
     return {passage.with_heading: vector for passage, vector in zip(passages, stored.vectors, strict=True)}
@@ -135,7 +135,7 @@ def test_mistakes_are_named_and_leave_the_index_alone(library, index, tmp_path):
 
 
 def test_keyword_search_ranks_as_sqlite_does_and_leaves_out_an_update_under_way(index):
-    store = Library(index)
+    store = PassageStore(index)
     keywords, query = KeywordSearch(store), "SELECT rowid FROM stems(?) ORDER BY bm25(stems, 3, 1), rowid"
     with closing(sqlite3.connect(index / "passages.sqlite")) as database:
         expected = [number for (number,) in database.execute(query, ["treatment OR skin OR cream OR absent"])]

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from signsmith.assistant.answer import Turn
+from signsmith.assistant.conversation import ChatTurn
 from signsmith.assistant.finding import Finding
 from signsmith.assistant.safety import warnings
 from signsmith.errors import InputError
@@ -65,7 +65,7 @@ def test_a_follow_up_is_not_answered_with_whatever_is_said_of_its_subject(assist
 
 
 def test_a_follow_up_to_a_description_keeps_what_was_found(assistant):
-    history = [Turn(question="I have thick red patches with silvery scales on my elbows. What are they?")]
+    history = [ChatTurn(question="I have thick red patches with silvery scales on my elbows. What are they?")]
     assert titles(assistant.ask("How is it treated?", history=history)) == {"Psoriasis"}
 
 
@@ -90,7 +90,10 @@ def test_a_finding_becomes_the_question_and_its_doubts_are_stated(assistant):
 
 
 def test_my_diagnosis_returns_to_the_finding_after_another_subject(assistant):
-    context = {"finding": Finding(diagnosis="warts", confidence=0.9), "history": [Turn(question="What is scabies?")]}
+    context = {
+        "finding": Finding(diagnosis="warts", confidence=0.9),
+        "history": [ChatTurn(question="What is scabies?")],
+    }
     assert titles(assistant.ask("How is it treated?", **context)) == {"Scabies"}
     assert titles(assistant.ask("How is my diagnosis treated?", **context)) == {"Warts"}
 

@@ -11,7 +11,7 @@ from support.commands import SIGNSMITH, signsmith, signsmith_json
 from support.model_servers import OpenAIServer
 
 from signsmith import predict
-from signsmith.consulting import assistant_settings
+from signsmith.assistant.settings import assistant_settings
 from signsmith.errors import InputError
 
 # ruff: noqa: F811

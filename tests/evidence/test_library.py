@@ -115,7 +115,7 @@ def test_a_retraction_on_any_local_record_covers_the_work(open_library, folder, 
 
 def test_libraries_share_their_reading_until_a_file_changes(open_library, folder):
     first, second = open_library(), open_library(run="second")
-    assert first._shelf is second._shelf
+    assert first._corpus is second._corpus
     assert first.verify(BORDER, cite()).status == "verified"
     assert second.verify(BORDER, cite()).source.archive in Ledger(folder.parent / "second").entries[0].files
     (path := folder / "secret-guide.md").write_bytes(path.read_bytes().replace(b"often", b"seldom"))

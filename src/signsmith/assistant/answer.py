@@ -7,7 +7,7 @@ from signsmith.storage import Record
 Fault = Literal["uncited", "instruction", "certainty", "number", "term", "negation", "unsupported"]
 
 
-class Passage(Record):
+class IndexedPassage(Record):
     id: str  # stable while its file is unchanged
     path: str  # absolute; it is never sent
     title: str
@@ -27,15 +27,15 @@ class Passage(Record):
         return f"{self.heading}. {self.text}"
 
 
-class Citation(Record):
+class PassageCitation(Record):
     number: int  # from 1, into `CitedAnswer.sources`
     passage: str  # its id
     quotes: tuple[str, ...]  # the sentences of the passage's text that support the claim, verbatim
 
 
-class Claim(Record):
+class CitedClaim(Record):
     text: str
-    citations: tuple[Citation, ...]
+    citations: tuple[PassageCitation, ...]
     quoted: bool = False  # the source's own words
 
     @property
@@ -55,15 +55,8 @@ class CitedAnswer(Record):
     question: str
     answered: bool
     answer: str  # the notices and the claims, ready to print
-    sources: tuple[Passage, ...] = ()  # best first; empty when the question is declined
-    claims: tuple[Claim, ...] = ()
+    sources: tuple[IndexedPassage, ...] = ()  # best first; empty when the question is declined
+    claims: tuple[CitedClaim, ...] = ()
     withheld: int = 0  # claims that failed their check
     notices: tuple[Notice, ...] = ()
     written_by: tuple[str, ...] = ()  # the models; empty for quoted passages
-
-
-class Turn(Record):
-    """An earlier exchange of a conversation. An `CitedAnswer` serves as one too."""
-
-    question: str
-    answer: str = ""

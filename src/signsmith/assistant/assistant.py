@@ -8,40 +8,52 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from signsmith.assistant.answer import CitedAnswer, Claim, Notice, Passage, Turn
+from signsmith.assistant.answer import CitedAnswer, CitedClaim, IndexedPassage, Notice
 from signsmith.assistant.cohere import Cohere
 from signsmith.assistant.consent import Consent, ConsentRequired, Outgoing, Permission
 from signsmith.assistant.context import Found, find_passages
+from signsmith.assistant.conversation import ChatTurn
 from signsmith.assistant.enquiry import Enquiry, enquire
 from signsmith.assistant.finding import Finding
-from signsmith.assistant.library import ID_DIGITS, Library
-from signsmith.assistant.outside import open_gateway
-from signsmith.assistant.quoting import quotations
-from signsmith.assistant.retrieval import Retriever
+from signsmith.assistant.generation import Authorship, Writers, outgoing
+from signsmith.assistant.quotations import quotations
+from signsmith.assistant.retrieval import HybridRetriever
 from signsmith.assistant.safety import warnings
+from signsmith.assistant.services import open_gateway
 from signsmith.assistant.settings import DEFAULTS, AssistantSettings
-from signsmith.assistant.writing import Authorship, Writers, outgoing
+from signsmith.assistant.store import ID_DIGITS, PassageStore
 from signsmith.boundary.gateway import Gateway
 from signsmith.errors import InputError
 
 SOURCES = 5
 MAX_LIMIT = 50
 
-History = Sequence[Turn | CitedAnswer]
+History = Sequence[ChatTurn | CitedAnswer]
 
 
 class Assistant:
-    """A context manager, safe to share between threads. It keeps no conversation: pass earlier answers as `history`.
+    """Answers questions from an index, with each claim cited and checked.
 
-    `consent` holds the digests of previewed messages. A call that would send any other raises `ConsentRequired`
-    instead. That can happen more than once, since what a model gets depends on what a hosted search returns.
+    A context manager, safe to share between threads. It keeps no conversation: pass earlier answers as `history`.
+
+    Parameters
+    ----------
+    index : Path
+        A folder that `build_index` wrote.
+    settings : AssistantSettings, optional
+        By default, answers are quoted and nothing leaves the machine.
+
+    Examples
+    --------
+    >>> with Assistant(Path("index")) as assistant:
+    ...     print(assistant.ask("How is scabies treated?").answer)
     """
 
     def __init__(self, index: Path, settings: AssistantSettings = DEFAULTS) -> None:
         self._index, self._settings, self._stop = Path(index), settings, threading.Event()
-        Library(self._index)  # refuses a folder that is no index, before a ledger is made in it
+        PassageStore(self._index)  # refuses a folder that is no index, before a ledger is made in it
         with ExitStack() as stack:
-            self._retriever = Retriever(self._index, settings, self._gateway if settings.qdrant else None)
+            self._retriever = HybridRetriever(self._index, settings, self._gateway if settings.qdrant else None)
             stack.callback(self._retriever.close)
             self._cohere = Cohere(settings.cohere, self._gateway) if settings.cohere else None
             rarity = self._retriever.rarity
@@ -60,29 +72,78 @@ class Assistant:
         self.close()
 
     def close(self) -> None:
-        """Also ends the calls that are waiting for a model."""
+        """Close the connections, and end the calls that are waiting for a model."""
         self._stop.set()
         self._opened.close()
 
-    def retrieve(self, question: str, limit: int = SOURCES, *, consent: Consent = None) -> list[Passage]:
-        """The best passages, however poor."""
+    def retrieve(self, question: str, limit: int = SOURCES, *, consent: Consent = None) -> list[IndexedPassage]:
+        """Find the best passages for a question, however poor they are.
+
+        Parameters
+        ----------
+        question : str
+            At most 2,000 characters.
+        limit : int, optional
+            The most passages to return, from 1 to 50.
+        consent : str or iterable of str, optional
+            As for `ask`. Only Cohere and a Qdrant server on another machine need it.
+
+        Returns
+        -------
+        list of IndexedPassage
+            Best first, each with its `path`, `title`, `section`, `page` and `text`.
+
+        Examples
+        --------
+        >>> titles = [passage.title for passage in assistant.retrieve("itchy rash at night", limit=3)]
+        """
         if not 1 <= limit <= MAX_LIMIT:
             raise InputError(f"The limit is {limit}; give one from 1 to {MAX_LIMIT}.")
         question, permission = enquire(question).question, self._permission(consent)
         hits = self._retriever.search(question, permission, limit=limit)
         return self._reranked(Found(question, [hit.passage for hit in hits]), permission)[:limit]
 
-    def passage(self, id: str) -> Passage:
-        """The passage that a citation names."""
+    def passage(self, id: str) -> IndexedPassage:
+        """Look up the passage that a citation names.
+
+        Parameters
+        ----------
+        id : str
+            A citation's `passage`. It is valid while the passage's file is unchanged.
+
+        Returns
+        -------
+        IndexedPassage
+
+        Examples
+        --------
+        >>> print(assistant.passage(answer.claims[0].citations[0].passage).text)
+        """
         if re.fullmatch(f"[0-9a-f]{{{ID_DIGITS}}}", id):
-            for passage in self._retriever.library.passages([int(id, 16)]).values():
+            for passage in self._retriever.store.passages([int(id, 16)]).values():
                 return passage
         raise InputError("The index has no such passage. Its file may have changed; ask again.")
 
     def preview(
         self, question: str, *, finding: Finding | None = None, symptoms: str = "", history: History = ()
     ) -> list[Outgoing]:
-        """Exactly what `ask` would next send, and to whom. Only trusted addresses are contacted."""
+        """Show exactly what `ask` would next send, and to whom. Only trusted addresses are contacted.
+
+        Parameters
+        ----------
+        question, finding, symptoms, history
+            As for `ask`.
+
+        Returns
+        -------
+        list of Outgoing
+            Each message's `destination`, `recipient`, `text` and `digest`. Empty if nothing needs consent.
+
+        Examples
+        --------
+        >>> outgoing = assistant.preview("How is scabies treated?")  # for the user to read and agree to
+        >>> answer = assistant.ask("How is scabies treated?", consent=[each.digest for each in outgoing])
+        """
         enquiry, permission = enquire(question, finding, symptoms, history), self._permission(None)
         try:
             passages = self._sources(enquiry, permission).passages
@@ -101,6 +162,37 @@ class Assistant:
         history: History = (),
         consent: Consent = None,
     ) -> CitedAnswer:
+        """Answer a question, or decline it if the index does not cover it.
+
+        Parameters
+        ----------
+        question : str
+            At most 2,000 characters. With a finding, an empty one asks what that means.
+        finding : Finding, optional
+            What a model says of the patient's photograph.
+        symptoms : str, optional
+            What the patient reports.
+        history : sequence of CitedAnswer or ChatTurn, optional
+            The conversation so far, oldest first.
+        consent : str or iterable of str, optional
+            The digests of the previewed messages that the user agreed to.
+
+        Returns
+        -------
+        CitedAnswer
+            Whether it is `answered`, the `answer` to print, and its `claims`, `sources` and `notices`.
+
+        Raises
+        ------
+        ConsentRequired
+            If it would send a message that `consent` does not cover. That can happen more than once, since what a
+            model gets depends on what a hosted search returns.
+
+        Examples
+        --------
+        >>> first = assistant.ask("What is scabies?")
+        >>> second = assistant.ask("How is it treated?", history=[first])
+        """
         *_, answer = self.stream(question, finding=finding, symptoms=symptoms, history=history, consent=consent)
         assert isinstance(answer, CitedAnswer)
         return answer
@@ -113,11 +205,26 @@ class Assistant:
         symptoms: str = "",
         history: History = (),
         consent: Consent = None,
-    ) -> Iterator[Claim | CitedAnswer]:
-        """Each claim once it has passed its check, then the Answer. Bad input and missing consent raise at once."""
+    ) -> Iterator[CitedClaim | CitedAnswer]:
+        """Answer as `ask` does, claim by claim. Bad input and missing consent raise at once.
+
+        Parameters
+        ----------
+        question, finding, symptoms, history, consent
+            As for `ask`.
+
+        Returns
+        -------
+        iterator of CitedClaim or CitedAnswer
+            Each claim once it has passed its check, then the whole answer.
+
+        Examples
+        --------
+        >>> *claims, answer = assistant.stream("How is scabies treated?")
+        """
         enquiry, permission = enquire(question, finding, symptoms, history), self._permission(consent)
         found, authorship = self._sources(enquiry, permission), Authorship()
-        written: Iterator[Claim] = iter(())
+        written: Iterator[CitedClaim] = iter(())
         if found.passages and self._writers:
             calls = self._writers.calls(enquiry, found.passages)
             permission.require(map(outgoing, calls))
@@ -125,8 +232,8 @@ class Assistant:
         return self._answering(enquiry, found, written, authorship)
 
     def _answering(
-        self, enquiry: Enquiry, found: Found, written: Iterator[Claim], authorship: Authorship
-    ) -> Iterator[Claim | CitedAnswer]:
+        self, enquiry: Enquiry, found: Found, written: Iterator[CitedClaim], authorship: Authorship
+    ) -> Iterator[CitedClaim | CitedAnswer]:
         claims = []
         for claim in written:
             claims.append(claim)
@@ -148,13 +255,15 @@ class Assistant:
         found = find_passages(enquiry, self._retriever, permission)
         return found._replace(passages=self._reranked(found, permission)[:SOURCES])
 
-    def _reranked(self, found: Found, permission: Permission) -> list[Passage]:
+    def _reranked(self, found: Found, permission: Permission) -> list[IndexedPassage]:
         if self._cohere and found.passages:
             return self._cohere.rerank(found.query, found.passages, permission)
         return found.passages
 
 
-def _assemble(enquiry: Enquiry, sources: list[Passage], claims: list[Claim], authorship: Authorship) -> CitedAnswer:
+def _assemble(
+    enquiry: Enquiry, sources: list[IndexedPassage], claims: list[CitedClaim], authorship: Authorship
+) -> CitedAnswer:
     opening, closing = list(warnings(enquiry.question, enquiry.symptoms, enquiry.finding)), authorship.notices
     if authorship.withheld:
         count = "1 statement was" if authorship.withheld == 1 else f"{authorship.withheld} statements were"

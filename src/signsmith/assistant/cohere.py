@@ -4,9 +4,9 @@ import json
 from collections.abc import Sequence
 from functools import lru_cache
 
-from signsmith.assistant.answer import Passage
+from signsmith.assistant.answer import IndexedPassage
 from signsmith.assistant.consent import Outgoing, Permission
-from signsmith.assistant.outside import JsonService
+from signsmith.assistant.services import JsonService
 from signsmith.assistant.settings import CohereSettings
 from signsmith.boundary.gateway import Gateway
 from signsmith.boundary.messages import ServiceCall
@@ -17,7 +17,7 @@ class Cohere:
         self._settings, self._service = settings, JsonService(settings, "COHERE_API_KEY", gateway)
         self._order = lru_cache(maxsize=256)(self._ask)  # a call that stops for more consent is made again
 
-    def rerank(self, question: str, passages: Sequence[Passage], permission: Permission) -> list[Passage]:
+    def rerank(self, question: str, passages: Sequence[IndexedPassage], permission: Permission) -> list[IndexedPassage]:
         url, model = self._settings.url, self._settings.model
         body = {"model": model, "query": question, "documents": [passage.with_heading for passage in passages]}
         text = json.dumps(body, indent=1, ensure_ascii=False)

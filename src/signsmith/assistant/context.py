@@ -3,11 +3,11 @@
 import re
 from typing import NamedTuple
 
-from signsmith.assistant.answer import Passage
+from signsmith.assistant.answer import IndexedPassage
 from signsmith.assistant.consent import Permission
 from signsmith.assistant.coverage import covers, is_terse, share_named
 from signsmith.assistant.enquiry import Enquiry, is_general, refers_back, spelled_out
-from signsmith.assistant.retrieval import Retriever
+from signsmith.assistant.retrieval import HybridRetriever
 from signsmith.assistant.terms import specific
 
 _PERSONAL = re.compile(r"(?i)\b(?:i|me|my|there)\b")
@@ -15,12 +15,12 @@ _PERSONAL = re.compile(r"(?i)\b(?:i|me|my|there)\b")
 
 class Found(NamedTuple):
     query: str  # the question, standing alone
-    passages: list[Passage]  # best first; empty where the index does not cover it
+    passages: list[IndexedPassage]  # best first; empty where the index does not cover it
     topic: str = ""
     follow_up: str = ""  # the question as it was asked, if it wants one thing about the topic
 
 
-def find_passages(enquiry: Enquiry, retriever: Retriever, permission: Permission) -> Found:
+def find_passages(enquiry: Enquiry, retriever: HybridRetriever, permission: Permission) -> Found:
     question, topic = enquiry.question, _topic(enquiry, retriever, permission)
     if topic and not _changes_subject(question, retriever):
         observations = enquiry.finding.observations[:5] if enquiry.finding else ()
@@ -38,12 +38,12 @@ def find_passages(enquiry: Enquiry, retriever: Retriever, permission: Permission
     return Found(query, [hit.passage for hit in hits] if covers(query, hits, retriever.rarity) else [])
 
 
-def _changes_subject(question: str, retriever: Retriever) -> bool:
+def _changes_subject(question: str, retriever: HybridRetriever) -> bool:
     """True of "How is psoriasis treated?", and not of "Will I have scars?" or "Does sun exposure make it worse?"."""
     return bool(retriever.subjects.named_in(question)) and not (refers_back(question) or _PERSONAL.search(question))
 
 
-def _topic(enquiry: Enquiry, retriever: Retriever, permission: Permission) -> str:
+def _topic(enquiry: Enquiry, retriever: HybridRetriever, permission: Permission) -> str:
     """The latest subject that was named; else the diagnosis; else what the opening question was about."""
     retriever.refresh()
     earlier = [turn.question for turn in enquiry.history]

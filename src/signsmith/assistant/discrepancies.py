@@ -4,7 +4,7 @@ import re
 from difflib import SequenceMatcher
 
 from signsmith.assistant.answer import Fault
-from signsmith.assistant.statements import Sentence
+from signsmith.assistant.sentences import Sentence
 from signsmith.assistant.terms import Rarity, content, related, roots, specific
 from signsmith.evidence.words import fold
 
@@ -72,7 +72,7 @@ _OPPOSITES = [
 
 def discrepancy(claim: str, cited: list[Sentence], heading: str, rarity: Rarity) -> Fault | None:
     """`cited` has the closest sentence first."""
-    evidence = [statement.text for statement in cited]
+    evidence = [sentence.text for sentence in cited]
     claim, source = fold(claim), fold(" ".join(evidence))
     known = f"{fold(heading)}. {source}"
     if _wrong_number(claim, known, fold(evidence[0])):
@@ -164,7 +164,7 @@ def _swapped(claim: str, evidence: list[str], heading: str, rarity: Rarity) -> b
 
 def _spliced(claim: str, cited: list[Sentence], heading: str) -> bool:
     """Whether a clause joins words that the source keeps in unrelated sentences. A superlative gets no slack."""
-    places = [set(roots(f"{heading} {statement.referent} {statement.text}")) for statement in cited]
+    places = [set(roots(f"{heading} {sentence.referent} {sentence.text}")) for sentence in cited]
     for clause in _ITEM_END.split(claim):
         strict = bool(re.search(r"\b(?:most|least|best|main|only)\b", clause))
         stems = [stem for stem in (content if strict else specific)(clause) if related(stem, set().union(*places))]

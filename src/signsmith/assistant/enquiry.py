@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from signsmith.assistant.answer import CitedAnswer, Turn
+from signsmith.assistant.answer import CitedAnswer
+from signsmith.assistant.conversation import ChatTurn, turn_of
 from signsmith.assistant.finding import Finding
 from signsmith.assistant.terms import content, specific
 from signsmith.assistant.topics import mentions, names_of
@@ -26,21 +27,24 @@ class Enquiry:
     question: str
     finding: Finding | None = None
     symptoms: str = ""
-    history: tuple[Turn, ...] = ()
+    history: tuple[ChatTurn, ...] = ()
 
 
 def enquire(
-    question: str, finding: Finding | None = None, symptoms: str = "", history: Sequence[Turn | CitedAnswer] = ()
+    question: str, finding: Finding | None = None, symptoms: str = "", history: Sequence[ChatTurn | CitedAnswer] = ()
 ) -> Enquiry:
     """With a finding, an empty question asks what it means."""
     question, symptoms = _typed(question, "question"), _typed(symptoms, "description of symptoms")
     if not question and finding is None:
         raise InputError("The question is empty. Type one.")
-    if not all(isinstance(turn, Turn | CitedAnswer) for turn in history):
-        raise InputError("The history must hold earlier Answers, or Turn(question=…, answer=…).")
+    if not all(isinstance(turn, ChatTurn | CitedAnswer) for turn in history):
+        raise InputError("The history must hold earlier answers, or ChatTurn(question=…, answer=…).")
+    said = (turn_of(turn) if isinstance(turn, CitedAnswer) else turn for turn in history[-MAX_TURNS:])
     turns = tuple(
-        Turn(question=_typed(turn.question, "earlier question"), answer=_typed(_said(turn)[:MAX_CHARACTERS], "answer"))
-        for turn in history[-MAX_TURNS:]
+        ChatTurn(
+            question=_typed(turn.question, "earlier question"), answer=_typed(turn.answer[:MAX_CHARACTERS], "answer")
+        )
+        for turn in said
     )
     return Enquiry(question or ABOUT_A_FINDING, finding, symptoms, turns)
 
@@ -49,11 +53,6 @@ def _typed(text: str, what: str) -> str:
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"The {what} has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}. Shorten it.")
     return " ".join("".join(letter for letter in text if letter.isprintable() or letter.isspace()).split())
-
-
-def _said(turn: Turn | CitedAnswer) -> str:
-    """Without citation marks, whose numbers belong to other passages."""
-    return " ".join(claim.text for claim in turn.claims) if isinstance(turn, CitedAnswer) else turn.answer
 
 
 def refers_back(question: str, *, explicitly: bool = False) -> bool:

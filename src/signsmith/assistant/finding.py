@@ -20,13 +20,38 @@ Name = Annotated[str, Field(max_length=200), AfterValidator(_plain)]
 
 
 class Finding(Record):
-    diagnosis: Name  # as the literature spells it: "basal cell carcinoma", not "bcc"
+    """What a model says of a photograph, for the assistant to explain.
+
+    Parameters
+    ----------
+    diagnosis : str
+        As the literature spells it: "basal cell carcinoma", not "bcc".
+    confidence : float
+        From 0 to 1. Below 0.6, the answer says that the model is unsure.
+    alternatives : sequence of str, optional
+        Other classes, the likeliest first.
+    observations : sequence of str, optional
+        Signs or concepts.
+    unsure : bool, optional
+        The classes are too close to call.
+    unfamiliar : bool, optional
+        The photograph is unlike the training images.
+    ungrounded : bool, optional
+        The model's signs were not checked against sources.
+
+    Examples
+    --------
+    >>> Finding(diagnosis="psoriasis", confidence=0.82, observations=["scale", "plaque"]).percent
+    '82%'
+    """
+
+    diagnosis: Name
     confidence: float = Field(ge=0, le=1)
-    alternatives: tuple[Name, ...] = Field(default=(), max_length=30)  # other classes, the likeliest first
-    observations: tuple[Name, ...] = Field(default=(), max_length=50)  # signs or concepts
-    unsure: bool = False  # too close to call
-    unfamiliar: bool = False  # the photograph is unlike the training images
-    ungrounded: bool = False  # the model's signs were not checked against sources
+    alternatives: tuple[Name, ...] = Field(default=(), max_length=30)
+    observations: tuple[Name, ...] = Field(default=(), max_length=50)
+    unsure: bool = False
+    unfamiliar: bool = False
+    ungrounded: bool = False
 
     @property
     def doubtful(self) -> bool:

@@ -4,16 +4,17 @@ import hashlib
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
 from signsmith.assistant.consent import Consent, Permission
 from signsmith.assistant.encoders import DEFAULT_EMBEDDER, Embedder, open_embedder
-from signsmith.assistant.library import FILE_NAME, Library, Row, rows_of
 from signsmith.assistant.llamaparse import LlamaParse, UnreadableFile
-from signsmith.assistant.outside import open_gateway
 from signsmith.assistant.qdrant import Collection
+from signsmith.assistant.services import open_gateway
 from signsmith.assistant.settings import DEFAULTS, AssistantSettings
+from signsmith.assistant.store import FILE_NAME, PassageStore, Row, rows_of
 from signsmith.assistant.vectors import FILE_NAME as VECTORS
 from signsmith.assistant.vectors import MatrixWriter
 from signsmith.boundary.gateway import Gateway
@@ -24,6 +25,7 @@ from signsmith.progress import Progress, silent
 from signsmith.storage import Record
 
 LOCK_NAME = ".index.lock"
+LLAMAPARSE = "llamaparse"
 BATCH = 64
 ROWS_A_COMMIT = 5000
 MAX_PASSAGES = 500_000
@@ -42,6 +44,15 @@ class IndexSummary(Record):
     embedder: str
 
 
+class _Content(NamedTuple):
+    digest: str
+    reader: str  # a suffix, or LLAMAPARSE
+
+    @property
+    def key(self) -> str:
+        return f"{self.digest} {self.reader}"
+
+
 def build_index(
     folder: Path,
     out: Path,
@@ -50,7 +61,31 @@ def build_index(
     *,
     consent: Consent = None,
 ) -> IndexSummary:
-    """LlamaParse and a Qdrant server on another machine raise `ConsentRequired` until `consent` covers them."""
+    """Index a literature folder. Call it again to resume, or to follow changes in the folder.
+
+    Parameters
+    ----------
+    folder : Path
+        Textbooks and articles. Subfolders are read too.
+    out : Path
+        The index's folder: new, empty, or an earlier index.
+    settings : AssistantSettings, optional
+        By default, nothing leaves the machine.
+    progress : callable, optional
+        Called with each line of progress.
+    consent : str or iterable of str, optional
+        The digests of the messages that the user agreed to. LlamaParse and a Qdrant server on another machine raise
+        `ConsentRequired` until it covers theirs.
+
+    Returns
+    -------
+    IndexSummary
+        Counts of files and passages, and each skipped file with its reason.
+
+    Examples
+    --------
+    >>> summary = build_index(Path("textbooks"), Path("index"), progress=print)
+    """
     folder, out = Path(folder).resolve(), Path(out).resolve()
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Name the folder that holds the textbooks and articles.")
@@ -77,8 +112,8 @@ class _Build:
     ) -> None:
         self._folder, self._out, self._settings = folder, out, settings
         self._progress, self._permission = progress, permission
-        self._library = Library(out, create=True)
-        self._model = settings.embedder or self._library.state.embedder or DEFAULT_EMBEDDER
+        self._store = PassageStore(out, create=True)
+        self._model = settings.embedder or self._store.state.embedder or DEFAULT_EMBEDDER
         self._parser = LlamaParse(settings.llamaparse, self._gateway) if settings.llamaparse else None
         self._skipped: dict[Path, str] = {}
         self._reported = ("", 0)
@@ -92,8 +127,8 @@ class _Build:
         return open_embedder(self._model, self._settings)
 
     def run(self) -> IndexSummary:
-        library, server = self._library, self._settings.qdrant
-        state, before = library.state, library.files()
+        store, server = self._store, self._settings.qdrant
+        state, before = store.state, store.files()
         if self._model != state.embedder:
             _ = self._embedder  # a wrong name fails before anything is changed
         files = self._read(self._survey())
@@ -101,15 +136,15 @@ class _Build:
         if not files:  # more likely a wrong or unmounted folder than a wish to empty the index
             first = "".join(f" {name}: {why}" for name, why in list(skipped.items())[:3])
             raise InputError(f"{self._folder} holds no literature that can be read, so nothing was changed.{first}")
-        store = Collection(state.collection, server, self._gateway) if server else MatrixWriter(self._out)
-        with closing(store):
-            embedded = self._update(store, files)
-        library.update(revision=state.revision + 1)
+        vectors = Collection(state.collection, server, self._gateway) if server else MatrixWriter(self._out)
+        with closing(vectors):
+            embedded = self._update(vectors, files)
+        store.update(revision=state.revision + 1)
         unchanged = sum(before.get(path) == key for path, key in files.items())
         return IndexSummary(
             index=str(self._out),
             files=len(files),
-            passages=len(library.ids()),
+            passages=len(store.ids()),
             added=len(files.keys() - before.keys()),
             changed=len(files.keys() & before.keys()) - unchanged,
             removed=len(before.keys() - files.keys()),
@@ -119,29 +154,29 @@ class _Build:
             embedder=self._model,
         )
 
-    def _survey(self) -> dict[Path, str]:
-        """Each file's key: its content's hash, and who reads it."""
-        keys = {}
+    def _survey(self) -> dict[Path, _Content]:
+        contents = {}
         for path in literature_files(self._folder, self._skipped):
             if path.is_relative_to(self._out):
                 continue
-            reader = "llamaparse" if self._parser and path.suffix.lower() == ".pdf" else path.suffix.lower()
+            reader = LLAMAPARSE if self._parser and path.suffix.lower() == ".pdf" else path.suffix.lower()
             try:
                 if not path.is_file() or path.stat().st_size > MAX_FILE_MB * 2**20:
                     read_file(path)  # says why not
                 with path.open("rb") as file:
-                    keys[path] = f"{hashlib.file_digest(file, 'sha256').hexdigest()} {reader}"
+                    contents[path] = _Content(hashlib.file_digest(file, "sha256").hexdigest(), reader)
             except InputError as error:
                 self._skipped[path] = str(error)
             except OSError as error:
                 self._skipped[path] = f"It cannot be opened ({error.strerror})."
-        return keys
+        return contents
 
-    def _read(self, keys: dict[Path, str]) -> dict[str, str]:
-        known, count = self._library.contents(), len(self._library.ids())
-        uploads = {path: key for path, key in keys.items() if key.endswith(" llamaparse") and key not in known}
+    def _read(self, contents: dict[Path, _Content]) -> dict[str, str]:
+        keys = {path: content.key for path, content in contents.items()}
+        known, count = self._store.contents(), len(self._store.ids())
+        uploads = {path: each for path, each in contents.items() if each.reader == LLAMAPARSE and each.key not in known}
         if parser := self._parser:
-            self._permission.require(parser.outgoing(path.name, key.split()[0]) for path, key in uploads.items())
+            self._permission.require(parser.outgoing(path.name, each.digest) for path, each in uploads.items())
         unsaved = list[Row]()
         for done, (path, key) in enumerate(keys.items(), 1):
             is_uploaded = path in uploads
@@ -153,7 +188,7 @@ class _Build:
                 else:
                     self._skipped.setdefault(path, "It holds no text, only a record. Add the abstract or the article.")
             if is_uploaded or len(unsaved) >= ROWS_A_COMMIT or done == len(keys):  # an upload is never paid for twice
-                self._library.add(unsaved)
+                self._store.add(unsaved)
                 unsaved.clear()
             if count > MAX_PASSAGES:
                 raise InputError(f"{self._folder} holds over {MAX_PASSAGES:,} passages. Index it in parts.")
@@ -173,29 +208,29 @@ class _Build:
             self._skipped[path] = f"{len(works) - len(standing)} of its {len(works)} works are marked as retracted."
         return standing
 
-    def _update(self, store: Collection | MatrixWriter, files: dict[str, str]) -> int:
-        """Make the library and the store hold exactly these files' passages, and count those that were embedded."""
-        library, place = self._library, self._settings.qdrant.url if self._settings.qdrant else None
-        held = store.ids() if (library.state.embedder, library.state.server) == (self._model, place) else set()
-        if library.files() != files or library.contents() != set(files.values()):
-            if held and isinstance(store, MatrixWriter):
-                store.copy(library.twins(held))  # one corrected page must not cost a whole book's embeddings
-                held = store.ids()
-            library.keep(files)
-        library.update(folder=str(self._folder))
-        wanted = library.ids()
-        missing = list(library.passages(sorted(wanted - held)).values())
-        if missing and isinstance(store, Collection):
+    def _update(self, vectors: Collection | MatrixWriter, files: dict[str, str]) -> int:
+        """Make the store and the vectors hold exactly these files' passages, and count those newly embedded."""
+        store, place = self._store, self._settings.qdrant.url if self._settings.qdrant else None
+        held = vectors.ids() if (store.state.embedder, store.state.server) == (self._model, place) else set()
+        if store.files() != files or store.contents() != set(files.values()):
+            if held and isinstance(vectors, MatrixWriter):
+                vectors.copy(store.twins(held))  # one corrected page must not cost a whole book's embeddings
+                held = vectors.ids()
+            store.keep(files)
+        store.update(folder=str(self._folder))
+        wanted = store.ids()
+        missing = list(store.passages(sorted(wanted - held)).values())
+        if missing and isinstance(vectors, Collection):
             text = "\n\n".join(f"{passage.title}\n{passage.section}\n{passage.text}" for passage in missing)
-            store.require(self._permission, "to store these passages and their embeddings", text)
+            vectors.require(self._permission, "to store these passages and their embeddings", text)
         if not held:
-            store.start_afresh(self._embedder.width)
+            vectors.start_afresh(self._embedder.width)
             (self._out / VECTORS).unlink(missing_ok=True)
-            library.update(embedder=self._model, server=place, revision=0)
-        store.remove(held - wanted)
+            store.update(embedder=self._model, server=place, revision=0)
+        vectors.remove(held - wanted)
         for start in range(0, len(missing), BATCH):
             batch = missing[start : start + BATCH]
-            store.add(batch, self._embedder.embed([passage.with_heading for passage in batch]))
+            vectors.add(batch, self._embedder.embed([passage.with_heading for passage in batch]))
             self._report("Embedding", start + len(batch), len(missing))
         return len(missing)
 

@@ -6,7 +6,7 @@ import time
 from typing import Any
 
 from signsmith.assistant.consent import Outgoing
-from signsmith.assistant.outside import JsonService
+from signsmith.assistant.services import JsonService
 from signsmith.assistant.settings import LlamaParseSettings
 from signsmith.boundary.gateway import Gateway
 from signsmith.boundary.messages import ServiceCall

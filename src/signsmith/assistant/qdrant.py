@@ -6,9 +6,9 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from signsmith.assistant.answer import Passage
+from signsmith.assistant.answer import IndexedPassage
 from signsmith.assistant.consent import Outgoing, Permission
-from signsmith.assistant.outside import TIMEOUT_SECONDS, gateway_to, service_key, status_error
+from signsmith.assistant.services import TIMEOUT_SECONDS, gateway_to, service_key, status_error
 from signsmith.assistant.settings import ServiceSettings
 from signsmith.boundary.gateway import Gateway, is_loopback
 from signsmith.boundary.messages import ServiceCall
@@ -79,7 +79,7 @@ class Collection:
             has_more = offset is not None
         return found
 
-    def add(self, passages: Sequence[Passage], vectors: np.ndarray) -> None:
+    def add(self, passages: Sequence[IndexedPassage], vectors: np.ndarray) -> None:
         from qdrant_client.models import Batch
 
         batch = Batch(

@@ -6,14 +6,14 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from signsmith.assistant.answer import Passage
+from signsmith.assistant.answer import IndexedPassage
 from signsmith.assistant.consent import Permission
 from signsmith.assistant.encoders import DEFAULT_EMBEDDER, open_embedder
 from signsmith.assistant.encoders.bert import CrossEncoder
 from signsmith.assistant.enquiry import Subjects
-from signsmith.assistant.library import KeywordSearch, Library, State
 from signsmith.assistant.qdrant import Collection
 from signsmith.assistant.settings import AssistantSettings
+from signsmith.assistant.store import IndexState, KeywordSearch, PassageStore
 from signsmith.assistant.terms import Rarity, content
 from signsmith.assistant.topics import mentions, names_of, narrows
 from signsmith.assistant.vectors import Matrix
@@ -28,15 +28,15 @@ DENSE_WEIGHT, BM25_WEIGHT, HEADING_BONUS, NARROWER_PENALTY, REPEAT_PENALTY = 7.0
 
 
 class Hit(NamedTuple):
-    passage: Passage
+    passage: IndexedPassage
     relevance: float  # the reranker's logit
     similarity: float | None  # the default embedder's cosine; other embedders have other scales
 
 
-class Retriever:
+class HybridRetriever:
     def __init__(self, index: Path, settings: AssistantSettings, gateway: Gateway | None = None) -> None:
-        self._index, self._settings, self.library = index, settings, Library(index)
-        state = self._usable(self.library.state)
+        self._index, self._settings, self.store = index, settings, PassageStore(index)
+        state = self._usable(self.store.state)
         self._embedder_name, self._embedder = state.embedder, open_embedder(state.embedder, settings)
         self.reranker = CrossEncoder(settings.reranker, settings)
         self.rarity = Rarity(self.reranker.tokenizer)
@@ -46,7 +46,7 @@ class Retriever:
         self._relevance = lru_cache(maxsize=64)(self._read)  # an answer follows its preview
         self.refresh()
 
-    def _usable(self, state: State) -> State:
+    def _usable(self, state: IndexState) -> IndexState:
         server = self._settings.qdrant.url if self._settings.qdrant else None
         if not state.revision:
             raise InputError(f"The index {self._index} is unfinished. Run `signsmith index` again to resume it.")
@@ -60,13 +60,13 @@ class Retriever:
     def refresh(self) -> None:
         """Follow an index that was updated while it was open."""
         with self._lock:
-            state = self.library.state
+            state = self.store.state
             if state.embedder != self._embedder_name:
                 raise InputError(f"{self._index} now uses another embedder. Open it again.")
             if state.revision != self._revision:
                 self._usable(state)
-                self._vectors, self._keywords = self._server or Matrix(self._index), KeywordSearch(self.library)
-                self.subjects, self._revision = Subjects(self.library.titles()), state.revision
+                self._vectors, self._keywords = self._server or Matrix(self._index), KeywordSearch(self.store)
+                self.subjects, self._revision = Subjects(self.store.titles()), state.revision
 
     def close(self) -> None:
         if self._server:
@@ -88,7 +88,7 @@ class Retriever:
         for ranking in (dense, lexical, *by_name):
             for rank, number in enumerate(ranking, RANK_OFFSET):
                 fused[number] = fused.get(number, 0) + 1 / rank
-        passages = self.library.passages(list(fused))
+        passages = self.store.passages(list(fused))
         subject, titles = topic or self.subjects.named_in(question), {passage.title for passage in passages.values()}
         narrower = {title for title in titles if subject and narrows(title, subject, question)}
         kept = {
@@ -125,7 +125,7 @@ def _scaled(scores: dict[int, float]) -> dict[int, float]:
 
 
 def _spread(
-    scores: dict[int, float], passages: dict[int, Passage], limit: int, *, free: int, penalty: float
+    scores: dict[int, float], passages: dict[int, IndexedPassage], limit: int, *, free: int, penalty: float
 ) -> list[int]:
     """The best, where each passage of a work beyond its first `free` pays a penalty that grows."""
     seen: Counter[tuple[str, str]] = Counter()

@@ -1,10 +1,14 @@
 """The assistant's settings. The defaults send nothing and need no torch."""
 
-from pydantic import Field, field_validator
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pydantic import Field, ValidationError, field_validator
 
 from signsmith.agents.providers.settings import AuthorSettings
 from signsmith.boundary.gateway import NetworkSettings
 from signsmith.cores import usable_cores
+from signsmith.errors import InputError
 from signsmith.storage import Record
 
 
@@ -71,3 +75,25 @@ class AssistantSettings(Record):
 
 
 DEFAULTS = AssistantSettings()
+
+
+def assistant_settings(authors: Sequence[str], named: Mapping[str, Any]) -> AssistantSettings:
+    """Settings are named as in `network.offline`. Those under `author.` hold for each of `authors`."""
+    tables: dict[str, Any] = {}
+    for name, value in named.items():
+        table, dot, inner = name.partition(".")
+        earlier = tables.get(table)
+        tables[table] = (earlier if isinstance(earlier, dict) else {}) | {inner: value} if dot else value
+    shared = tables.pop("author", {})
+    if not isinstance(shared, dict) or (shared and not authors) or (authors and "models" in tables):
+        raise InputError("Name language models either with --author and --set author.NAME=…, or with --set models=….")
+    if isinstance(tables.get("trusted"), str):
+        tables["trusted"] = [tables["trusted"]]
+    writers = [shared | {"name": name} for name in authors if name != "catalogue"]
+    try:
+        return AssistantSettings.model_validate({"models": writers} | tables)
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
+        name = ".".join(map(str, first["loc"]))
+        raise InputError(f"The assistant's setting {name}: {cause.removeprefix('Value error, ')}.") from None

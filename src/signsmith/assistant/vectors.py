@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from signsmith.assistant.answer import Passage
+from signsmith.assistant.answer import IndexedPassage
 from signsmith.assistant.consent import Permission
 from signsmith.errors import InputError
 from signsmith.storage import write_atomically
@@ -53,7 +53,7 @@ class MatrixWriter:
     def copy(self, originals: Mapping[int, int]) -> None:
         self._rows |= {number: self._rows[original] for number, original in originals.items()}
 
-    def add(self, passages: Sequence[Passage], vectors: np.ndarray) -> None:
+    def add(self, passages: Sequence[IndexedPassage], vectors: np.ndarray) -> None:
         self._rows |= {int(passage.id, 16): vector for passage, vector in zip(passages, vectors, strict=True)}
         if time.monotonic() - self._saved_at >= SAVE_SECONDS:
             self._save()

@@ -73,7 +73,7 @@ def ask(
 ) -> None:
     """Answer from the indexed literature, with each claim cited and checked."""
     from signsmith.assistant.assistant import Assistant
-    from signsmith.consulting import Conversation
+    from signsmith.assistant.conversation import Conversation
 
     earlier = Conversation.read(conversation) if conversation and conversation.exists() else Conversation()
     with Assistant(index, chosen_settings(authors, settings, offline)) as assistant:
@@ -147,7 +147,7 @@ def expert_results(
 
 
 def chosen_settings(authors: list[str] | None, settings: list[str] | None, offline: bool) -> "AssistantSettings":
-    from signsmith.consulting import assistant_settings
+    from signsmith.assistant.settings import assistant_settings
 
     named = options.named_settings(settings) | ({"network.offline": True} if offline else {})
     return assistant_settings(authors or (), named)
@@ -158,8 +158,8 @@ def _findings(images: Sequence[Path], model: Path | None, sandbox: str | None) -
         raise InputError("--image and --model go together: give both, or neither.")
     if model is None:
         return []
-    from signsmith.consulting import finding_of
     from signsmith.models.predictor import Predictor
+    from signsmith.reports.finding import finding_of
 
     with Predictor(model, options.sandbox_settings(sandbox)) as predictor:
         if not predictor.model.manifest.classes:

@@ -10,13 +10,13 @@ from pydantic_core import from_json, to_json
 from signsmith.boundary.gateway import Gateway
 from signsmith.evidence.archive import archive, record_of
 from signsmith.evidence.checks import RETRACTED, QuoteCheck, examine, is_same_work
+from signsmith.evidence.corpus import Corpus, Once, corpus_for_signs
 from signsmith.evidence.document import CouldNotCheck, Document, Retraction
 from signsmith.evidence.identifiers import is_indexed, normalise_identifier
 from signsmith.evidence.index import Excerpt, ExcerptIndex
 from signsmith.evidence.readers import Folder, read_folder
 from signsmith.evidence.retrieval import Quotable, share_out
 from signsmith.evidence.settings import EvidenceSettings
-from signsmith.evidence.shelf import Once, Shelf, shelf_of_signs
 from signsmith.evidence.sources import open_sources
 from signsmith.evidence.support.checker import SupportChecker
 from signsmith.evidence.support.lexicon import rules_digest
@@ -54,9 +54,9 @@ class Library:
     ) -> None:
         self._folder = read_folder(settings.literature) if settings.literature else Folder()
         documents = tuple(self._folder.documents)
-        self._shelf = Shelf(documents, checker) if checker else shelf_of_signs(documents, task, tuple(classes))
+        self._corpus = Corpus(documents, checker) if checker else corpus_for_signs(documents, task, tuple(classes))
         self._live = None if gateway.network.offline else open_sources(settings.sources, gateway)
-        self._ledger, self._checker, self._once = gateway.ledger, self._shelf.checker, Once()
+        self._ledger, self._checker, self._once = gateway.ledger, self._corpus.checker, Once()
         self._remember = None if self._live or checker else remember
         self._basis = [task, list(classes), sha256(to_json(documents))]
 
@@ -67,7 +67,7 @@ class Library:
         notes = [f"{count} literature file(s) skipped. {reason}" for reason, count in sorted(reasons.items())]
         if without_text := sum(not document.sections for document in self._folder.documents):
             notes.append(f"{without_text} literature record(s) hold no text to quote.")
-        if retracted := sum(map(self._shelf.is_retracted, self._folder.documents)):
+        if retracted := sum(map(self._corpus.is_retracted, self._folder.documents)):
             notes.append(f"{retracted} literature record(s) are marked as retracted and were not used.")
         return notes + [f"A literature service failed: {failure}" for failure in self.failures]
 
@@ -116,7 +116,7 @@ class Library:
     def reverify(self, claim: Claim, quote: str, source: SourceRecord) -> Verdict:
         """Grade a citation that passed on an earlier day. Nothing is archived."""
         name = source.id
-        if source.origin == "file" and name not in self._shelf.copies:  # writing a notice into a file changes its id
+        if source.origin == "file" and name not in self._corpus.copies:  # writing a notice into a file changes its id
             name = next((each.id for each in self._folder.documents if is_same_work(source, each)), name)
         return self._grade(claim, Citation(source=name, quote=quote))[0]
 
@@ -136,7 +136,7 @@ class Library:
         queries = tuple(sorted(entry.data["query"] for entry in self._ledger.of_kind(SEARCHED)))
 
         def candidates() -> list[Quotable]:
-            pool = chain(self._shelf.statements(), *map(self._statements, queries))
+            pool = chain(self._corpus.quotable(), *map(self._quotable_in, queries))
             supporting = (one for one in pool if self._checker.supports(one.reading, measured))
             return sorted(
                 supporting, key=lambda one: (-self._checker.fit(one.reading, measured) * one.merit, one.document.id)
@@ -165,7 +165,7 @@ class Library:
         if name is None:
             reason = "The source is not an identifier; give a passage's id, or a DOI, PMID, PMCID or URL."
             return _verdict(QuoteCheck({"resolves": "fail"}, reason)), None
-        best = self._shelf.best_copy(claim, citation, name)
+        best = self._corpus.best_copy(claim, citation, name)
         # The user's copy may be an abstract, or a bare reference, where the services have the whole text.
         if self._live and not name.startswith("file:") and not (best and best[0].quote):
             try:
@@ -181,12 +181,12 @@ class Library:
             return _verdict(QuoteCheck({}, "The run is offline and has no such work; cite a retrieved passage.")), None
         if not best:
             return _verdict(QuoteCheck({"resolves": "fail"}, "No such work exists; cite a retrieved passage.")), None
-        finding = self._with_retraction(*best)
-        return _verdict(finding, best[1]), best[1]
+        check = self._with_retraction(*best)
+        return _verdict(check, best[1]), best[1]
 
-    def _with_retraction(self, finding: QuoteCheck, document: Document) -> QuoteCheck:
-        outcomes, reason, quote = finding
-        status: Retraction = "retracted" if self._shelf.is_retracted(document) else "unchecked"
+    def _with_retraction(self, check: QuoteCheck, document: Document) -> QuoteCheck:
+        outcomes, reason, quote = check
+        status: Retraction = "retracted" if self._corpus.is_retracted(document) else "unchecked"
         if status == "unchecked" and not reason and self._live and is_indexed(document):
             try:
                 status = self._retraction(document)
@@ -210,26 +210,26 @@ class Library:
 
     def _found(self, query: str) -> ExcerptIndex:
         """Of what the services found for one query."""
-        live, index_of = self._live, self._shelf.index_of
+        live, index_of = self._live, self._corpus.index_of
         return self._once(("found", query), lambda: index_of(live.search(query, RESULTS_A_QUERY) if live else ()))
 
     def _ranking(self, query: str) -> list[Excerpt]:
-        indexes = [self._shelf.index(), self._found(query)]
-        return self._once(("ranking", query), lambda: self._shelf.retriever.best_excerpts(query, indexes))
+        indexes = [self._corpus.index(), self._found(query)]
+        return self._once(("ranking", query), lambda: self._corpus.retriever.best_excerpts(query, indexes))
 
-    def _statements(self, query: str) -> list[Quotable]:
-        return self._once(("statements", query), lambda: self._shelf.retriever.quotable(self._found(query)))
+    def _quotable_in(self, query: str) -> list[Quotable]:
+        return self._once(("quotable", query), lambda: self._corpus.retriever.quotable(self._found(query)))
 
 
-def _verdict(finding: QuoteCheck, document: Document | None = None) -> Verdict:
-    checks: dict[str, Outcome] = {name: finding.outcomes.get(name, "unchecked") for name in CHECKS}
+def _verdict(check: QuoteCheck, document: Document | None = None) -> Verdict:
+    checks: dict[str, Outcome] = {name: check.outcomes.get(name, "unchecked") for name in CHECKS}
     if document:
         checks["resolves"] = "pass"
     return Verdict(
-        status="refused" if "fail" in checks.values() else "could_not_check" if finding.reason else "verified",
-        reason=finding.reason,
+        status="refused" if "fail" in checks.values() else "could_not_check" if check.reason else "verified",
+        reason=check.reason,
         checks=checks,
-        quote=finding.quote,
+        quote=check.quote,
         source=record_of(document) if document else None,
         rules=rules_digest(),
     )

@@ -43,7 +43,7 @@ def recheck(
         return str(error)
     citation = Citation(source=document.id, quote=verdict.quote)
     outcomes, reason, _ = examine(claim, citation, document, checker or _checker(task, tuple(classes)))
-    # Support is a judgement, and one release's rules must not condemn a run that was honestly judged by another's.
+    # The rules of support change, and one release's must not condemn a run that honestly passed another's.
     failed = {check for check, outcome in outcomes.items() if outcome == "fail"}
     if reason and (failed != {"support"} or verdict.rules == rules_digest()):
         return reason

@@ -17,7 +17,7 @@ from signsmith.evidence.support.subject import synonyms
 SHORTLIST = 120
 MAX_OVERLAP = 0.6  # of two passages' terms, above which they say the same
 MAX_OF_ONE_WORK = 3
-MAX_STATEMENT = 450  # characters; a longer "sentence" is a table
+MAX_QUOTABLE = 450  # characters; a longer "sentence" is a table
 SYNONYM_WEIGHT = 0.5
 STANDING = {"guideline": 1.3, "peer_reviewed": 1.15, "other": 1.0, "preprint": 0.85}
 
@@ -43,7 +43,7 @@ class Retriever:
 
         def worth(scored: tuple[float, Excerpt]) -> float:
             score, excerpt = scored
-            merits = [one.merit for one in self._statements(excerpt) if one.reading.concepts]
+            merits = [one.merit for one in self._quotable_in(excerpt) if one.reading.concepts]
             return score * STANDING[excerpt.document.kind] * (2 + sum(sorted(merits)[-3:]))
 
         return [excerpt for _, excerpt in sorted(rank(indexes, weights, SHORTLIST), key=worth, reverse=True)]
@@ -53,8 +53,8 @@ class Retriever:
         return [
             Quotable(merit * STANDING[work.kind], work, reading)
             for excerpt in self._on_subject(index)
-            for merit, work, reading in self._statements(excerpt)
-            if len(reading.text) <= MAX_STATEMENT and not length_objection(reading.text)
+            for merit, work, reading in self._quotable_in(excerpt)
+            if len(reading.text) <= MAX_QUOTABLE and not length_objection(reading.text)
         ]
 
     def _on_subject(self, index: ExcerptIndex) -> Iterator[Excerpt]:
@@ -66,7 +66,7 @@ class Retriever:
             if naming & {number - 1, number, number + 1} or heads_subject(excerpt.section.heading):
                 yield excerpt
 
-    def _statements(self, excerpt: Excerpt) -> list[Quotable]:
+    def _quotable_in(self, excerpt: Excerpt) -> list[Quotable]:
         if id(excerpt) not in self._read:
             document, section, span = excerpt
             readings = (

@@ -34,4 +34,4 @@ class Verdict(Record):
     checks: dict[str, Outcome]
     quote: str = ""  # as it stands in the source; empty if it was not found there
     source: SourceRecord | None = None
-    rules: str = ""  # a digest of the rules that judged its support, which change between releases
+    rules: str = ""  # a digest of the rules that checked its support, which change between releases

@@ -6,11 +6,12 @@ from fastapi import APIRouter, Security
 from fastapi.security import HTTPBearer
 from pydantic import Field
 
-from signsmith.assistant.answer import CitedAnswer, Turn
+from signsmith.assistant.answer import CitedAnswer
 from signsmith.assistant.consent import Outgoing
+from signsmith.assistant.conversation import ChatTurn
 from signsmith.assistant.finding import Finding
-from signsmith.consulting import finding_of
 from signsmith.models.predictor import Prediction
+from signsmith.reports.finding import finding_of
 from signsmith.storage import Record
 from signsmith.web.live_model import ModelFacts
 from signsmith.web.site import Served
@@ -41,7 +42,7 @@ class Question(Record, defer_build=False):
     question: str = Field(default="", description="With a finding, an empty one asks what that means.")
     finding: Finding | None = None
     symptoms: str = ""
-    history: tuple[Turn, ...] = Field(default=(), description="Earlier questions and answers, oldest first.")
+    history: tuple[ChatTurn, ...] = Field(default=(), description="Earlier questions and answers, oldest first.")
     consent: tuple[str, ...] = Field(default=(), description="The digests of the messages that the user agreed to.")
 
 

@@ -9,13 +9,14 @@ from fastapi import APIRouter, Form
 from pydantic import BaseModel, Json
 from starlette.responses import HTMLResponse, StreamingResponse
 
-from signsmith.assistant.answer import CitedAnswer, Claim, Passage, Turn
+from signsmith.assistant.answer import CitedAnswer, CitedClaim, IndexedPassage
 from signsmith.assistant.consent import ConsentRequired
+from signsmith.assistant.conversation import ChatTurn, turn_of
 from signsmith.assistant.enquiry import ABOUT_A_FINDING, MAX_CHARACTERS
 from signsmith.assistant.finding import Finding
 from signsmith.assistant.safety import warnings
-from signsmith.consulting import finding_of, turn_of
 from signsmith.errors import SignsmithError
+from signsmith.reports.finding import finding_of
 from signsmith.web.explanation import explain
 from signsmith.web.rendering import page, render
 from signsmith.web.site import Served, Site
@@ -28,7 +29,7 @@ class Chat(BaseModel):
     question: str = ""
     symptoms: str = ""
     finding: Json[Finding] | None = None
-    turn: list[Json[Turn]] = []
+    turn: list[Json[ChatTurn]] = []
     consent: str = ""  # digests, with spaces between
 
 
@@ -76,8 +77,8 @@ def _stages(site: Site, asked: Chat) -> Iterator[dict[str, Any]]:
     told = asked.question[:MAX_CHARACTERS], asked.symptoms[:MAX_CHARACTERS]
     so_far: dict[str, Any] = {"notices": list(warnings(*told, asked.finding))}
     yield so_far
-    claims: list[Claim] = []
-    passages: dict[str, Passage] = {}
+    claims: list[CitedClaim] = []
+    passages: dict[str, IndexedPassage] = {}
     try:
         for item in site.assistant.stream(
             asked.question,

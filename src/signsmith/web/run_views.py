@@ -9,7 +9,7 @@ from typing import Annotated, Any, NamedTuple
 
 from fastapi import Depends, Request
 
-from signsmith.assistant.library import FILE_NAME as INDEX_FILE
+from signsmith.assistant.store import FILE_NAME as INDEX_FILE
 from signsmith.boundary.ledger import FILE_NAME as LEDGER
 from signsmith.boundary.ledger import Entry, read_entries
 from signsmith.errors import InputError

@@ -1,1 +1,1 @@
-"""Whether a quote supports a sign for a task, judged by a lexicon and not by a model."""
+"""Whether a quote supports a sign for a task, checked by a lexicon and not by a model."""

@@ -1,4 +1,4 @@
-"""A quote supports a choice of genes if it speaks of that part of a network. Its wisdom is not judged."""
+"""A quote supports a choice of genes if it speaks of that part of a network. Its wisdom is not checked."""
 
 import re
 

@@ -62,16 +62,16 @@ class Subject:
     def __init__(self, task: str, classes: Sequence[str]) -> None:
         lexicon = load("subjects")
         within = {name: set(entries(entry.get("within", ""))) for name, entry in lexicon["conditions"].items()}
-        statements = [words(statement) for statement in (task, *classes)]
-        found = [_conditions(for_task=True).groups_in(statement) for statement in statements]
+        descriptions = [words(description) for description in (task, *classes)]
+        found = [_conditions(for_task=True).groups_in(description) for description in descriptions]
         named = set().union(*found)
         broader = {outer for name in named for outer in within[name]}
         # "Pneumonia in chest X-rays" is about pneumonia; "chest X-rays" alone is about every disease of the lung.
         self._conditions = (named - broader) | {name for name in within if within[name] & (named - broader)}
         self._broader = broader - self._conditions
         # Beside a known condition, the rest of the sentence is circumstance; a class's name never is.
-        unknown = [statement for statement, conditions in zip(statements, found, strict=True) if not conditions]
-        self._stems = {truncated(word) for statement in unknown for word in distinctive(statement)}
+        unknown = [description for description, conditions in zip(descriptions, found, strict=True) if not conditions]
+        self._stems = {truncated(word) for description in unknown for word in distinctive(description)}
         first_words = _conditions(for_task=False).first_words(self._conditions | self._broader)
         self._openings = self._stems | {truncated(word) for word in first_words}
         self._prefixes = tuple(truncated(word[:-1]) for word in first_words if word.endswith("*"))
@@ -81,7 +81,7 @@ class Subject:
         }
         self._endings = tuple(entries(lexicon["condition_endings"]))
         self._comparisons = set(words(lexicon["comparisons"]))
-        self.words = frozenset(word for statement in statements for word in statement)
+        self.words = frozenset(word for description in descriptions for word in description)
         self.modalities = modalities_in(task)
         self.is_stated = bool(self._conditions or self._stems)
         self._topics = lru_cache(maxsize=4096)(lambda text: set(self._mentioned(words(text))))

@@ -1,4 +1,4 @@
-"""The request to a language model, and its reply as unchecked claims."""
+"""The prompt for a language model, and its reply as draft claims."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 
 from signsmith.agents.providers.base import Provider
-from signsmith.assistant.answer import Passage
+from signsmith.assistant.answer import IndexedPassage
 from signsmith.assistant.enquiry import Enquiry
 from signsmith.boundary.messages import ModelCall
 from signsmith.evidence.sentences import sentences
@@ -22,12 +22,12 @@ _MARKS_AFTER_STOP = re.compile(r"([.!?][\"”]?)((?:\s*\[[^\[\]\n]{1,40}\])+)\.?
 _THINKING = re.compile(r"(?s)\A.*</think>")
 
 
-class Draft(NamedTuple):
+class DraftClaim(NamedTuple):
     text: str
     numbers: tuple[int, ...]
 
 
-def model_call(enquiry: Enquiry, passages: Sequence[Passage], provider: Provider, position: int) -> ModelCall:
+def model_call(enquiry: Enquiry, passages: Sequence[IndexedPassage], provider: Provider, position: int) -> ModelCall:
     """Passages go by number and title: no id, file name or path."""
     message: dict[str, Any] = {
         "passages": [
@@ -55,9 +55,9 @@ def declines(reply: str) -> bool:
     return NOT_COVERED in _THINKING.sub("", reply) and not _MARKS.search(_THINKING.sub("", reply))
 
 
-def drafts(reply: str) -> list[Draft]:
+def drafts(reply: str) -> list[DraftClaim]:
     """One for each sentence. A sentence with no mark takes the next mark on its line."""
-    found: list[Draft] = []
+    found: list[DraftClaim] = []
     for line in _THINKING.sub("", reply).splitlines():
         line = "".join(letter if letter.isprintable() else " " for letter in line).replace("**", "").strip()
         if line.startswith(("#", "```", NOT_COVERED)) or line.endswith(":"):
@@ -69,7 +69,7 @@ def drafts(reply: str) -> list[Draft]:
             marks = re.findall(r"\d+", " ".join(_MARKS.findall(line[start:end])))
             numbers = tuple(dict.fromkeys(map(int, marks))) or numbers
             if re.search(r"\w", text := " ".join(_MARKS.sub("", line[start:end]).split())):
-                of_line.append(Draft(text, numbers))
+                of_line.append(DraftClaim(text, numbers))
         found += reversed(of_line)
         if len(found) >= MOST_CLAIMS:
             break

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from signsmith.assistant.answer import Passage
+from signsmith.assistant.answer import IndexedPassage
 from signsmith.assistant.terms import roots
 from signsmith.errors import InputError
 from signsmith.evidence.bm25 import BM25
@@ -38,7 +38,7 @@ CREATE INDEX passages_by_content ON passages (content);
 """
 
 
-class State(Record):
+class IndexState(Record):
     folder: str = ""
     collection: str
     embedder: str = ""
@@ -75,7 +75,7 @@ def rows_of(key: str, works: Iterable[Document]) -> list[Row]:
     return rows
 
 
-class Library:
+class PassageStore:
     """Each call has its own connection, so threads and processes may share an index."""
 
     def __init__(self, index: Path, *, create: bool = False) -> None:
@@ -102,8 +102,8 @@ class Library:
             return database.execute(query, values).fetchall()
 
     @property
-    def state(self) -> State:
-        return State(**json.loads(self._rows("SELECT json FROM state")[0][0]))
+    def state(self) -> IndexState:
+        return IndexState(**json.loads(self._rows("SELECT json FROM state")[0][0]))
 
     def update(self, **changes: object) -> None:
         self._rows("UPDATE state SET json = ?", json.dumps(self.state.model_dump() | changes))
@@ -147,7 +147,7 @@ class Library:
             database.execute(f"DELETE {orphaned}")
             database.execute("INSERT INTO stems (stems) VALUES ('optimize')")
 
-    def passages(self, numbers: Sequence[int]) -> dict[int, Passage]:
+    def passages(self, numbers: Sequence[int]) -> dict[int, IndexedPassage]:
         """Those that exist, in the order asked."""
         rows = self._rows(
             "SELECT passages.id, min(files.path), title, section, page, text, link FROM passages JOIN files "
@@ -156,7 +156,7 @@ class Library:
         )
         folder = Path(self.state.folder)
         found = {
-            number: Passage(
+            number: IndexedPassage(
                 id=f"{number:0{ID_DIGITS}x}",
                 path=str(folder / path.decode(errors="replace")),
                 **dict(zip(("title", "section", "page", "text", "link"), fields, strict=True)),
@@ -188,7 +188,7 @@ class Library:
 class KeywordSearch:
     """BM25 over the passages that an index holds when this is made; an update under way may add others."""
 
-    def __init__(self, store: Library) -> None:
+    def __init__(self, store: PassageStore) -> None:
         self._store, lengths = store, store.lengths()
         self._ids, self._lengths = np.array(list(lengths), np.int64), np.array(list(lengths.values()))
 

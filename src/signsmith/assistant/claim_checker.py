@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from signsmith.assistant.answer import Citation, Claim, Fault, Passage
+from signsmith.assistant.answer import CitedClaim, Fault, IndexedPassage, PassageCitation
 from signsmith.assistant.discrepancies import discrepancy, in_figures
 from signsmith.assistant.encoders.bert import CrossEncoder
 from signsmith.assistant.safety import gives_orders
+from signsmith.assistant.sentences import Sentence, quotable_sentences
 from signsmith.assistant.settings import AssistantSettings
-from signsmith.assistant.statements import Sentence, statements
 from signsmith.assistant.terms import Rarity, content, related, roots
 from signsmith.errors import InputError
 
@@ -27,19 +27,19 @@ _CERTAINTY = re.compile(
 _ACTIVE = re.compile(r"(?i)https?://|www\.|\]\(|</?[a-z]+[^>]*>")
 
 
-class _Evidence(NamedTuple):
+class _CitedSentence(NamedTuple):
     number: int
     position: int
-    statement: Sentence
+    sentence: Sentence
 
 
-class Checker:
+class ClaimChecker:
     def __init__(self, settings: AssistantSettings, rarity: Rarity) -> None:
         self._model, self._rarity = CrossEncoder(settings.checker, settings), rarity
         if "entailment" not in self._model.labels:
             raise InputError(f"The checker {settings.checker} has no entailment label. Name an NLI cross-encoder.")
 
-    def check(self, text: str, cited: Mapping[int, Passage]) -> Claim | Fault:
+    def check(self, text: str, cited: Mapping[int, IndexedPassage]) -> CitedClaim | Fault:
         """The claim with the citations that bear it out, or the reason to withhold it."""
         if not cited:
             return "uncited"
@@ -50,31 +50,31 @@ class Checker:
         fault: Fault = "unsupported"
         for evidence in _readings(text, cited) if len(text) <= MAX_CLAIM_CHARACTERS else ():
             heading = ". ".join(dict.fromkeys(cited[piece.number].heading for piece in evidence))
-            found = discrepancy(text, [piece.statement for piece in evidence], heading, self._rarity)
+            found = discrepancy(text, [piece.sentence for piece in evidence], heading, self._rarity)
             if not found and self._entails(heading, sorted(evidence), text):
-                return Claim(text=text, citations=tuple(_citations(sorted(evidence), cited)))
+                return CitedClaim(text=text, citations=tuple(_citations(sorted(evidence), cited)))
             fault = found or "unsupported"
         return fault
 
-    def _entails(self, heading: str, evidence: list[_Evidence], claim: str) -> bool:
-        if any(claim == piece.statement.text for piece in evidence):
+    def _entails(self, heading: str, evidence: list[_CitedSentence], claim: str) -> bool:
+        if any(claim == piece.sentence.text for piece in evidence):
             return True
-        parts = (part for piece in evidence for part in (piece.statement.lead, piece.statement.quote) if part)
+        parts = (part for piece in evidence for part in (piece.sentence.lead, piece.sentence.quote) if part)
         premise = " ".join(" ".join(dict.fromkeys(parts)).split())
         logits = self._model.logits([(in_figures(f"{heading}. {premise}"), in_figures(claim))])[0]
         chances = np.exp(logits - logits.max())
         return bool(chances[self._model.labels["entailment"]] / chances.sum() >= LEAST_ENTAILMENT)
 
 
-def _readings(claim: str, cited: Mapping[int, Passage]) -> Iterator[list[_Evidence]]:
+def _readings(claim: str, cited: Mapping[int, IndexedPassage]) -> Iterator[list[_CitedSentence]]:
     """The closest sentence, then with each sentence that adds most, then with the one before, which "it" refers to."""
     pool = {
-        _Evidence(number, position, statement): set(roots(statement.text))
+        _CitedSentence(number, position, sentence): set(roots(sentence.text))
         for number, passage in cited.items()
-        for position, statement in enumerate(statements(passage))
-        if not statement.quote.endswith("?")  # "Is it contagious?" asserts nothing
+        for position, sentence in enumerate(quotable_sentences(passage))
+        if not sentence.quote.endswith("?")  # "Is it contagious?" asserts nothing
     }
-    wanted, chosen = content(claim), list[_Evidence]()
+    wanted, chosen = content(claim), list[_CitedSentence]()
     while len(chosen) < MOST_SENTENCES and pool:
         gains = {piece: sum(related(stem, stems) for stem in wanted) for piece, stems in pool.items()}
         best = max(pool, key=lambda piece: (gains[piece], -len(pool[piece])))
@@ -89,7 +89,7 @@ def _readings(claim: str, cited: Mapping[int, Passage]) -> Iterator[list[_Eviden
             yield chosen + before
 
 
-def _citations(evidence: list[_Evidence], cited: Mapping[int, Passage]) -> Iterator[Citation]:
+def _citations(evidence: list[_CitedSentence], cited: Mapping[int, IndexedPassage]) -> Iterator[PassageCitation]:
     for number, passage in sorted(cited.items()):
-        if quotes := tuple(piece.statement.quote for piece in evidence if piece.number == number):
-            yield Citation(number=number, passage=passage.id, quotes=quotes)
+        if quotes := tuple(piece.sentence.quote for piece in evidence if piece.number == number):
+            yield PassageCitation(number=number, passage=passage.id, quotes=quotes)

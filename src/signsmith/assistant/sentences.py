@@ -1,10 +1,10 @@
-"""A passage as the statements that can be quoted from it."""
+"""A passage as the sentences that can be quoted from it."""
 
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from signsmith.assistant.answer import Passage
+from signsmith.assistant.answer import IndexedPassage
 from signsmith.assistant.safety import gives_orders
 from signsmith.evidence.sentences import sentences
 
@@ -21,7 +21,7 @@ class Sentence(NamedTuple):
         return " ".join(f"{self.lead} {self.quote}".split())
 
 
-def statements(passage: Passage) -> list[Sentence]:
+def quotable_sentences(passage: IndexedPassage) -> list[Sentence]:
     found, lead = list[Sentence](), ""
     for quote, is_item in _pieces(passage.text):
         if not gives_orders(quote):

@@ -34,7 +34,7 @@ class Once:
             return self._known[key]
 
 
-class Shelf:
+class Corpus:
     """Safe to share between threads."""
 
     def __init__(self, documents: tuple[Document, ...], checker: SupportChecker) -> None:
@@ -55,8 +55,8 @@ class Shelf:
     def index(self) -> ExcerptIndex:
         return self._once("index", lambda: self.index_of(self.documents))
 
-    def statements(self) -> list[Quotable]:
-        return self._once("statements", lambda: self.retriever.quotable(self.index()))
+    def quotable(self) -> list[Quotable]:
+        return self._once("quotable", lambda: self.retriever.quotable(self.index()))
 
     def best_copy(self, claim: Claim, citation: Citation, name: str) -> tuple[QuoteCheck, Document] | None:
         """Of the work that `name` identifies, the copy that does most for the citation."""
@@ -69,6 +69,6 @@ class Shelf:
 
 
 @lru_cache(maxsize=1)
-def shelf_of_signs(documents: tuple[Document, ...], task: str, classes: tuple[str, ...]) -> Shelf:
-    """A benchmark opens the same literature for each of dozens of searches. A changed file gives a new shelf."""
-    return Shelf(documents, SupportChecker(task, classes))
+def corpus_for_signs(documents: tuple[Document, ...], task: str, classes: tuple[str, ...]) -> Corpus:
+    """A benchmark opens the same literature for each of dozens of searches. A changed file gives a new corpus."""
+    return Corpus(documents, SupportChecker(task, classes))

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 from signsmith.agents.providers import open_provider
 from signsmith.agents.providers.base import Completion, whole_text
-from signsmith.assistant.answer import Claim, Notice, Passage
-from signsmith.assistant.checking import Checker
+from signsmith.assistant.answer import CitedClaim, IndexedPassage, Notice
+from signsmith.assistant.claim_checker import ClaimChecker
 from signsmith.assistant.consent import Outgoing
-from signsmith.assistant.drafting import Draft, declines, drafts, model_call
 from signsmith.assistant.encoders import require_torch
 from signsmith.assistant.enquiry import Enquiry
+from signsmith.assistant.prompt import DraftClaim, declines, drafts, model_call
 from signsmith.assistant.settings import AssistantSettings
 from signsmith.assistant.terms import Rarity, same_point
 from signsmith.boundary.gateway import Gateway
@@ -41,7 +41,7 @@ class Writers:
     def __init__(self, settings: AssistantSettings, gateway: Gateway, rarity: Rarity, stop: threading.Event) -> None:
         self._settings, self._stop = settings, stop
         self._providers = [open_provider(model, gateway, stop) for model in settings.models]
-        self.checker = Checker(settings, rarity)
+        self.checker = ClaimChecker(settings, rarity)
         for model in filter(None, (settings.pair_ranker, settings.fuser)):
             require_torch(model)
 
@@ -61,12 +61,12 @@ class Writers:
 
         return GenFuser(self._settings.fuser, self._settings)
 
-    def calls(self, enquiry: Enquiry, passages: Sequence[Passage]) -> list[ModelCall]:
+    def calls(self, enquiry: Enquiry, passages: Sequence[IndexedPassage]) -> list[ModelCall]:
         return [model_call(enquiry, passages, provider, position) for position, provider in enumerate(self._providers)]
 
     def write(
-        self, question: str, passages: Sequence[Passage], calls: Sequence[ModelCall], authorship: Authorship
-    ) -> Iterator[Claim]:
+        self, question: str, passages: Sequence[IndexedPassage], calls: Sequence[ModelCall], authorship: Authorship
+    ) -> Iterator[CitedClaim]:
         ranker, fuser = (self._pair_ranker, self._fuser) if len(calls) > 1 else (None, None)  # before anything is paid
         replies = self._replies(calls, authorship)
         authorship.declined = sum(map(declines, replies)) > len(replies) / 2
@@ -82,7 +82,7 @@ class Writers:
             # The fuser writes no marks, so its sentences are checked against all that its candidates cited.
             cited = {citation.number for answer in answers for claim in answer for citation in claim.citations}
             text = fuser.fuse(question, list(map(_prose, answers)))
-            fused = [Draft(draft.text, tuple(cited)) for draft in drafts(text)]
+            fused = [DraftClaim(draft.text, tuple(cited)) for draft in drafts(text)]
             answers = [claims] if (claims := list(self._checked(fused, passages, authorship))) else answers
         yield from _merged(answers)
 
@@ -114,11 +114,13 @@ class Writers:
                 replies.append(completion.text)
         return replies
 
-    def _checked(self, written: list[Draft], passages: Sequence[Passage], authorship: Authorship) -> Iterator[Claim]:
+    def _checked(
+        self, written: list[DraftClaim], passages: Sequence[IndexedPassage], authorship: Authorship
+    ) -> Iterator[CitedClaim]:
         for draft in written:
             cited = {number: passages[number - 1] for number in draft.numbers if 1 <= number <= len(passages)}
             verdict = self.checker.check(draft.text, cited)
-            if isinstance(verdict, Claim):
+            if isinstance(verdict, CitedClaim):
                 yield verdict
             else:
                 authorship.withheld += 1
@@ -130,21 +132,21 @@ def outgoing(call: ModelCall) -> Outgoing:
     )
 
 
-def _prose(claims: list[Claim]) -> str:
+def _prose(claims: list[CitedClaim]) -> str:
     return " ".join(claim.text for claim in claims)
 
 
-def _agreement(answers: list[list[Claim]]) -> list[float]:
+def _agreement(answers: list[list[CitedClaim]]) -> list[float]:
     """An answer scores for each checked claim, once for every answer that rests a claim on the same sentence."""
     quoted = [{quote for claim in answer for quote in _quotes(claim)} for answer in answers]
     return [sum(not _quotes(claim).isdisjoint(other) for claim in answer for other in quoted) for answer in answers]
 
 
-def _quotes(claim: Claim) -> set[str]:
+def _quotes(claim: CitedClaim) -> set[str]:
     return {quote for citation in claim.citations for quote in citation.quotes}
 
 
-def _merged(answers: list[list[Claim]]) -> list[Claim]:
+def _merged(answers: list[list[CitedClaim]]) -> list[CitedClaim]:
     """The best answer, then whatever the others add."""
     merged = list(answers[0]) if answers else []
     for claim in (claim for answer in answers[1:] for claim in answer):
