@@ -13,6 +13,7 @@ from signsmith.assistant.answer import CitedClaim
 from signsmith.assistant.claim_checker import ClaimChecker
 from signsmith.assistant.retrieval import HybridRetriever
 from signsmith.assistant.settings import AssistantSettings
+from signsmith.assistant.store import KeywordSearch
 from signsmith.assistant.terms import content
 
 
@@ -25,10 +26,10 @@ def main():
     pairs = pairs[options.half == "report" :: 2]
     settings = AssistantSettings(threads=1)
     retriever = HybridRetriever(options.index, settings)
-    checker, library = ClaimChecker(settings, retriever.rarity), retriever.store
+    checker, keywords = ClaimChecker(settings, retriever.rarity), KeywordSearch(retriever.store)
     right = {"supported": 0, "unsupported": 0}
     for pair in pairs:
-        closest = library.passages(list(library.search(content(pair["supported"]), 500))).values()
+        closest = retriever.store.passages(list(keywords.search(content(pair["supported"]), 500))).values()
         cited = dict(enumerate([one for one in closest if Path(one.path).stem == pair["document"]][:2], 1))
         for label in right:
             verdict = checker.check(pair[label], cited)

@@ -83,7 +83,7 @@ def test_replies_are_read_as_models_write_them():
     reply = """<think>Plan. [9]</think>## Answer
 Here are the facts:
 1. **Warts** are common. [1][2]
-- They itch [1, 3]. They spread. [IndexedPassage 2]
+- They itch [1, 3]. They spread. [Passage 2]
 One. Two. [4]
 No mark here."""
     assert drafts(reply) == [
