@@ -7,16 +7,17 @@ from typing import NamedTuple
 
 from signsmith.evidence.checks import context_of
 from signsmith.evidence.document import Document
-from signsmith.evidence.index import Excerpt, Index, rank, terms
+from signsmith.evidence.index import Excerpt, ExcerptIndex, rank
 from signsmith.evidence.quotes import length_objection
 from signsmith.evidence.sentences import sentences
+from signsmith.evidence.stemming import stems
 from signsmith.evidence.support.checker import Reading, SupportChecker
 from signsmith.evidence.support.subject import synonyms
 
 SHORTLIST = 120
 MAX_OVERLAP = 0.6  # of two passages' terms, above which they say the same
 MAX_OF_ONE_WORK = 3
-MAX_STATEMENT = 450  # characters; a longer "sentence" is a table
+MAX_QUOTABLE = 450  # characters; a longer "sentence" is a table
 SYNONYM_WEIGHT = 0.5
 STANDING = {"guideline": 1.3, "peer_reviewed": 1.15, "other": 1.0, "preprint": 0.85}
 
@@ -36,36 +37,36 @@ class Retriever:
         self._checker = checker
         self._read: dict[int, tuple[Excerpt, list[Quotable]]] = {}  # by identity: a document is slow to hash
 
-    def best_excerpts(self, query: str, indexes: list[Index]) -> list[Excerpt]:
+    def best_excerpts(self, query: str, indexes: list[ExcerptIndex]) -> list[Excerpt]:
         """BM25's shortlist, reordered to favour works of standing and passages on how the subject looks."""
-        weights = dict.fromkeys(terms(" ".join(synonyms(query))), SYNONYM_WEIGHT) | dict.fromkeys(terms(query), 1.0)
+        weights = dict.fromkeys(stems(" ".join(synonyms(query))), SYNONYM_WEIGHT) | dict.fromkeys(stems(query), 1.0)
 
         def worth(scored: tuple[float, Excerpt]) -> float:
             score, excerpt = scored
-            merits = [one.merit for one in self._statements(excerpt) if one.reading.concepts]
+            merits = [one.merit for one in self._quotable_in(excerpt) if one.reading.concepts]
             return score * STANDING[excerpt.document.kind] * (2 + sum(sorted(merits)[-3:]))
 
         return [excerpt for _, excerpt in sorted(rank(indexes, weights, SHORTLIST), key=worth, reverse=True)]
 
-    def quotable(self, index: Index) -> list[Quotable]:
+    def quotable(self, index: ExcerptIndex) -> list[Quotable]:
         """Every sentence of an index that could support some sign."""
         return [
             Quotable(merit * STANDING[work.kind], work, reading)
             for excerpt in self._on_subject(index)
-            for merit, work, reading in self._statements(excerpt)
-            if len(reading.text) <= MAX_STATEMENT and not length_objection(reading.text)
+            for merit, work, reading in self._quotable_in(excerpt)
+            if len(reading.text) <= MAX_QUOTABLE and not length_objection(reading.text)
         ]
 
-    def _on_subject(self, index: Index) -> Iterator[Excerpt]:
+    def _on_subject(self, index: ExcerptIndex) -> Iterator[Excerpt]:
         """The excerpts that name the subject, or whose heading, title or neighbour does."""
         openings = self._checker.subject.openings
         naming = {number for term in openings(index.postings) for number in index.postings[term]}
-        heads_subject = cache(lambda heading: openings(terms(heading)))
+        heads_subject = cache(lambda heading: openings(stems(heading)))
         for number, excerpt in enumerate(index.excerpts):
             if naming & {number - 1, number, number + 1} or heads_subject(excerpt.section.heading):
                 yield excerpt
 
-    def _statements(self, excerpt: Excerpt) -> list[Quotable]:
+    def _quotable_in(self, excerpt: Excerpt) -> list[Quotable]:
         if id(excerpt) not in self._read:
             document, section, span = excerpt
             readings = (
@@ -88,7 +89,7 @@ def share_out(rankings: Sequence[list[Excerpt]], limit: int, is_citable: Callabl
                 return
             if sum(other.document.id == excerpt.document.id for other, _ in chosen) >= most_of_one_work:
                 continue
-            own = set(terms(excerpt.text))
+            own = set(stems(excerpt.text))
             repeats = any(len(own & other) > MAX_OVERLAP * len(own | other) for _, other in chosen)
             if not repeats and not length_objection(excerpt.text) and is_citable(excerpt.document):
                 chosen.append((excerpt, own))
@@ -103,5 +104,5 @@ def _merit(reading: Reading, document: Document) -> float:
     cues = reading.cues
     points = 4 + reading.closeness + 2 * ("general" in cues) + ("seen" in cues) + ("finding" in cues)
     points -= 3 * ("change" in cues) + 3 * ("procedure" in cues) + 3 * reading.text.endswith(":")
-    points -= 3 * ("case" in terms(document.title))
+    points -= 3 * ("case" in stems(document.title))
     return max(points, 1) / (1 + max(0, len(reading.text) - 160) / 200)
