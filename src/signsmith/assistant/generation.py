@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from signsmith.agents.providers.base import open_provider
-from signsmith.agents.providers.base import Completion, whole_text
+from signsmith.agents.providers.base import Completion, open_provider, whole_text
 from signsmith.assistant.answer import CitedClaim, IndexedPassage, Notice
 from signsmith.assistant.claim_checker import ClaimChecker
 from signsmith.assistant.consent import Outgoing

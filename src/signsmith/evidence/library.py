@@ -1,11 +1,9 @@
 """The user's literature and the live services, as one place to search and to verify citations against."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import chain
-from typing import TYPE_CHECKING, Any
-
-from pydantic_core import from_json, to_json
+from typing import TYPE_CHECKING
 
 from signsmith.boundary.gateway import Gateway
 from signsmith.evidence.archive import archive, record_of
@@ -50,15 +48,12 @@ class Library:
         task: str,
         classes: Sequence[str],
         checker: SupportChecker | None = None,  # by default, of clinical signs
-        remember: Callable[[Any, Callable[[], bytes]], bytes] | None = None,  # `Cache.one`, for what searching finds
     ) -> None:
         self._folder = read_folder(settings.literature) if settings.literature else Folder()
         documents = tuple(self._folder.documents)
         self._corpus = Corpus(documents, checker) if checker else corpus_for_signs(documents, task, tuple(classes))
         self._live = None if gateway.network.offline else open_sources(settings.sources, gateway)
         self._ledger, self._checker, self._once = gateway.ledger, self._corpus.checker, Once()
-        self._remember = None if self._live or checker else remember
-        self._basis = [task, list(classes), sha256(to_json(documents))]
 
     @property
     def notes(self) -> list[str]:
@@ -83,10 +78,6 @@ class Library:
 
     def search(self, queries: Sequence[str], limit: int = 24) -> list[Passage]:
         """Passages for all the queries, which take turns."""
-        found = self._remembered(("passages", *queries, limit), lambda: self._search(queries, limit))
-        return list(map(Passage.model_validate, found))
-
-    def _search(self, queries: Sequence[str], limit: int) -> list[Passage]:
         queries = [query for query in dict.fromkeys(" ".join(query.split()) for query in queries) if query]
         rankings = [self._ranking(query) for query in queries]
         for query in queries if self._live else ():  # so that `find_support` sees the same works after a resume
@@ -122,16 +113,6 @@ class Library:
 
     def find_support(self, claim: Claim) -> Citation | None:
         """The best sentence that `verify` accepts, from the user's files and the results of searches so far."""
-        found = self._remembered(("support", claim.model_dump_json()), lambda: self._find_support(claim))
-        return found and Citation.model_validate(found)
-
-    def _remembered(self, question: tuple[str | int, ...], find: Callable[[], object]) -> Any:
-        """As JSON. Only what the user's files alone decide is kept, and never a verdict: each run verifies anew."""
-        if remember := self._remember:
-            return from_json(self._once(question, lambda: remember([self._basis, question], lambda: to_json(find()))))
-        return from_json(to_json(find()))
-
-    def _find_support(self, claim: Claim) -> Citation | None:
         measured = self._checker.measured(claim)
         queries = tuple(sorted(entry.data["query"] for entry in self._ledger.of_kind(SEARCHED)))
 
