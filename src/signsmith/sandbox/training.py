@@ -1,12 +1,12 @@
 """Runs the product's own torch functions in warm sandboxes, with no network, user's files or environment.
 
-A task names a function under `signsmith.classifiers`, which may import NumPy, torch, pydantic, its neighbours there,
-`programs.genome`, `storage` and `errors`:
+A task names a function under `signsmith.classifiers` or `signsmith.networks`, which may import the `LIBRARIES`, those
+two packages, `programs.genome`, `storage` and `errors`:
 
     def fit(arrays: dict[str, np.ndarray], settings: dict) -> tuple[dict[str, np.ndarray], dict]: ...
 
 `arrays` joins those of the task's `shared` with its own. Each task has a fresh process, one thread, and the budgets in
-`TrainingSettings`. The host never imports torch. For a study, `runs.cluster.open_trainers` gives these or a cluster's.
+`TrainingSettings`. The host never imports torch. For a study, `open_trainers` gives these or a cluster's.
 
     tokens = Shared({"tokens": cached})   # sent to each worker once
     tasks = [Task("signsmith.classifiers.x:fit", {"seed": 0}, {"rows": rows}, [tokens]) for rows in folds]
@@ -33,7 +33,7 @@ from signsmith.sandbox.pool import default_workers, open_backend
 from signsmith.sandbox.settings import SandboxKind, TrainingSettings
 from signsmith.sandbox.tasks import Outcome, Shared, Task, TaskFault, TaskRunner
 
-OWN_FUNCTION = re.compile(r"signsmith\.classifiers(\.\w+)+:[a-z]\w*")
+OWN_FUNCTION = re.compile(r"signsmith\.(classifiers|networks)(\.\w+)+:[a-z]\w*")
 LIBRARIES = ("numpy", "torch", "pydantic", "platformdirs")
 PROCESSOR_FACTS = ("/proc/cpuinfo", "/sys/devices/system/cpu", "/dev/urandom")
 TORCH_ENVIRONMENT = {
@@ -56,7 +56,7 @@ class Trainers(TaskRunner):
 
     def run(self, task: Task) -> Outcome | TaskFault:
         if not OWN_FUNCTION.fullmatch(task.function):
-            raise ValueError(f"{task.function} is not a public function of signsmith.classifiers")
+            raise ValueError(f"{task.function} is not a public function of signsmith.classifiers or signsmith.networks")
         trainer = self._idle.get()
         try:
             return trainer.run(task, self._settings)
@@ -134,8 +134,8 @@ def visible_gpus() -> list[str]:
 
 def _profile(gpu: bool) -> Profile:
     package = Path(str(resources.files("signsmith")))
-    files = [*(package / "classifiers").rglob("*.py"), package / "programs/genome.py"]
-    files += [package / "storage.py", package / "errors.py"]
+    files = [*(package / "classifiers").rglob("*.py"), *(package / "networks").rglob("*.py")]
+    files += [package / "programs/genome.py", package / "storage.py", package / "errors.py"]
     sources = {
         ".".join(path.relative_to(package.parent).with_suffix("").parts): path.read_text("utf-8") for path in files
     }
