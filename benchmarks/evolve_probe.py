@@ -24,7 +24,7 @@ from signsmith.cohort.grouping import Grouping
 from signsmith.cohort.splits import plan_folds
 from signsmith.metrics.held_out import estimates
 from signsmith.metrics.multi_label import Called, resampled
-from signsmith.networks.caching import cache_tokens
+from signsmith.networks.token_cache import cache_tokens
 from signsmith.networks.trunks import load_trunk
 from signsmith.programs.genome import TRUNKS, Genome
 from signsmith.runs.seal import count_opening

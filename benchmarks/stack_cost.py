@@ -16,8 +16,8 @@ from signsmith import Predictor, load_study
 from signsmith.boundary.ledger import Ledger
 from signsmith.cohort.images import find_images, read_image
 from signsmith.cohort.loading import load_cohort
-from signsmith.networks.compute import as_tensor, autocast, hardware
-from signsmith.networks.pictures import prepare
+from signsmith.networks.device import as_tensor, autocast, hardware
+from signsmith.networks.preprocessing import prepare
 from signsmith.networks.resnet import ResNet
 from signsmith.networks.tokens import BATCH
 from signsmith.networks.vit import ViT

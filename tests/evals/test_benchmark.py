@@ -81,7 +81,7 @@ def finished(small_study, tmp_path_factory):
     study = study.changed({"cohort.subgroups": ["ward"]})
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SIGNSMITH_HOME", str(home := tmp_path_factory.mktemp("home")))
-        patch.setattr("signsmith.evals.neural.LIBRARIES", ("a_library_that_is_not_installed",))
+        patch.setattr("signsmith.networks.trunks.TORCH_EXTRA", ("a_library_that_is_not_installed",))
         patch.setattr(plots, "plots", lambda _: {})
         benchmark(study, out, plan("handcrafted"))
         patch.setattr(plots, "plots", DRAW)

@@ -12,16 +12,18 @@ from safetensors.torch import load_file  # noqa: E402
 
 from signsmith.cohort.loading import load_cohort  # noqa: E402
 from signsmith.cohort.splits import plan_folds  # noqa: E402
+from signsmith.errors import InputError  # noqa: E402
 from signsmith.evals.arms import Unavailable, Unit  # noqa: E402
-from signsmith.evals.neural import finetuning  # noqa: E402
-from signsmith.evals.neural.architectures import efficientnet  # noqa: E402
-from signsmith.evals.neural.asking import load_answerer  # noqa: E402
-from signsmith.evals.neural.checkpoints import Checkpoint  # noqa: E402
-from signsmith.evals.neural.encoders import load_encoder  # noqa: E402
-from signsmith.evals.neural.tensors import Input  # noqa: E402
+from signsmith.evals.baselines import finetuning, loading_network  # noqa: E402
+from signsmith.evals.baselines.vlm_likelihoods import load_answerer  # noqa: E402
+from signsmith.networks.checkpoints import Checkpoint  # noqa: E402
+from signsmith.networks.efficientnet import efficientnet  # noqa: E402
+from signsmith.networks.encoders import load_encoder  # noqa: E402
+from signsmith.networks.preprocessing import Colours, prepare, standardised  # noqa: E402
 
 IMAGES = list(np.random.default_rng(0).integers(0, 256, (2, 40, 50, 3), np.uint8))
 GREY = (0.5, 0.5, 0.5)
+INPUTS = standardised(torch.tensor(prepare(IMAGES, 32)), Colours(GREY, GREY))
 
 
 def at(folder):
@@ -32,7 +34,7 @@ def downloaded(name):
     try:
         with Checkpoint(name, offline=True).opened() as folder:
             return folder
-    except Unavailable:
+    except InputError:
         pytest.skip(f"{name} is not on this machine: hf download {name}")
 
 
@@ -52,7 +54,7 @@ def seeded():
 def test_a_dino_encoder_gives_its_pooled_output(family, tmp_path):
     settings = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "image_size": 32, "patch_size": 8}
     model = getattr(transformers, f"{family}Model")(getattr(transformers, f"{family}Config")(**settings)).eval()
-    expected = model(Input(32, GREY, GREY)(IMAGES).cpu()).pooler_output.detach().numpy()
+    expected = model(INPUTS).pooler_output.detach().numpy()
     assert load_encoder(saved(model, tmp_path))(IMAGES) == pytest.approx(expected, abs=0.05)
 
 
@@ -71,7 +73,7 @@ def test_biomedclips_layout_gives_what_torchs_own_transformer_gives(tmp_path):
     torch.save(weights | head.state_dict(prefix="visual.head.proj."), tmp_path / "open_clip_pytorch_model.bin")
     settings = {"model_cfg": {"vision_cfg": {"image_size": 32}}, "preprocess_cfg": {"mean": GREY, "std": GREY}}
     (tmp_path / "open_clip_config.json").write_text(json.dumps(settings))
-    x = torch.cat([token.expand(2, 1, 128), patches(Input(32, GREY, GREY)(IMAGES).cpu()).flatten(2).mT], 1) + places
+    x = torch.cat([token.expand(2, 1, 128), patches(INPUTS).flatten(2).mT], 1) + places
     expected = head(norm(block(x))[:, 0]).detach().numpy()
     assert load_encoder(at(tmp_path))(IMAGES) == pytest.approx(expected, abs=0.02)
 
@@ -92,9 +94,9 @@ def test_derm_foundations_signature_is_given_png_examples(tmp_path):
 
 
 def test_a_checkpoint_that_cannot_be_had_names_its_cause(tmp_path):
-    with pytest.raises(Unavailable, match="offline run downloads nothing"):
+    with pytest.raises(Unavailable, match="Run once without --offline"), loading_network():
         load_encoder(Checkpoint("nobody/nothing", offline=True))
-    with pytest.raises(Unavailable, match="could not be loaded") as failure:
+    with pytest.raises(Unavailable, match="could not be loaded") as failure, loading_network():
         load_encoder(at(tmp_path))
     assert str(tmp_path) not in str(failure.value)
 
@@ -105,8 +107,8 @@ def test_fine_tuning_tries_twelve_configurations_and_resumes_from_its_weights(
 ):
     rungs = ((0.5, 2), (2, 1)) if preset == "quick" else ((1, 1),)
     monkeypatch.setitem(finetuning.PRESETS, preset, finetuning.Preset(32, preset == "quick", rungs))
-    tried, trial = [], finetuning._Trial
-    monkeypatch.setattr(finetuning, "_Trial", lambda *given: tried.append(given[1]) or trial(*given))
+    tried, trial = [], finetuning._Training
+    monkeypatch.setattr(finetuning, "_Training", lambda *given: tried.append(given[1]) or trial(*given))
     settings = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8, 16], depths=[1, 1], layer_type="basic")
     source, cohort = saved(model := transformers.ResNetModel(settings), tmp_path), load_cohort(small_study.cohort)
     unit = Unit(1, 0, plan_folds(cohort, 0).folds[0])
@@ -129,7 +131,8 @@ def photographs():
 
 def test_efficientnet_b0_knows_a_cat_and_an_espresso():
     weights = load_file(downloaded("timm/efficientnet_b0.ra_in1k") / "model.safetensors")
-    features = torch.nn.Sequential(*efficientnet(weights)).eval()(Input()(photographs()).cpu()).mean((2, 3))
+    inputs = standardised(torch.tensor(prepare(photographs())))
+    features = torch.nn.Sequential(*efficientnet(weights)).eval()(inputs).mean((2, 3))
     cat, drink = (features @ weights["classifier.weight"].T + weights["classifier.bias"]).argmax(1).tolist()
     assert 281 <= cat <= 285 and drink == 967  # ImageNet's classes
 

@@ -12,7 +12,7 @@ PIXELS = np.random.default_rng(0).integers(0, 256, (1, 224, 224, 3), np.uint8)
 
 
 def features(genome, source, pixels):
-    from signsmith.networks.compute import as_array, as_tensor
+    from signsmith.networks.device import as_array, as_tensor
     from signsmith.networks.vit import ViT
 
     return as_array(ViT(genome, inherit(genome, source, 2)).features(as_tensor(pixels)))
@@ -57,7 +57,7 @@ def test_flops_are_those_that_torch_counts():
 
 
 def test_a_gpu_is_chosen_where_torch_sees_one(monkeypatch):
-    from signsmith.networks.compute import device
+    from signsmith.networks.device import device
 
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     assert device.__wrapped__().type == "cuda"

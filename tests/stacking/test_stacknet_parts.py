@@ -20,8 +20,8 @@ from signsmith.classifiers.stacknet.settings import StackSettings
 from signsmith.metrics import scores
 from signsmith.metrics.comparison import class_metrics, compare
 from signsmith.metrics.held_out import FoldPredictions
-from signsmith.networks.pictures import prepare
-from signsmith.networks.resnet import CENTRE, SPREAD, ResNet
+from signsmith.networks.preprocessing import IMAGENET, prepare
+from signsmith.networks.resnet import ResNet
 from signsmith.networks.resnet_weights import WIDTH, load_resnet, resnet_features, resnet_shapes
 from signsmith.networks.weights import inherit, prefixed
 from signsmith.programs.genome import Genome, Layer
@@ -53,7 +53,7 @@ def test_the_resnet_agrees_with_transformers(tmp_path):
     theirs, pixels = hub_resnet(), torch.randint(0, 256, (2, 64, 64, 3), dtype=torch.uint8)
     ours = ResNet(load_resnet(write_resnet(tmp_path, theirs)))(pixels)
     with torch.no_grad():
-        colours = ((pixels / 255 - torch.tensor(CENTRE)) / torch.tensor(SPREAD)).permute(0, 3, 1, 2)
+        colours = ((pixels / 255 - torch.tensor(IMAGENET.centre)) / torch.tensor(IMAGENET.spread)).permute(0, 3, 1, 2)
         stages = theirs(colours, output_hidden_states=True).hidden_states[1:]
     expected = torch.cat([stage.mean((2, 3)) for stage in stages], 1)
     assert (ours.cpu() - expected).norm() < 0.1 * expected.norm()

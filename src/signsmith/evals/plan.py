@@ -7,12 +7,11 @@ from pydantic import Field, ValidationError, field_validator
 from signsmith.errors import InputError
 from signsmith.storage import Record
 
-BIOMEDCLIP = "microsoft/BiomedCLIP-PubMedBERT_256-vit_base_patch16_224"
 ENCODERS = (
     "microsoft/resnet-50",
     "facebook/dinov2-small",
     "facebook/dinov3-vitb16-pretrain-lvd1689m",
-    BIOMEDCLIP,
+    "microsoft/BiomedCLIP-PubMedBERT_256-vit_base_patch16_224",
     "google/derm-foundation",
 )
 

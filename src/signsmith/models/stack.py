@@ -24,7 +24,7 @@ from signsmith.models.arrays import Shapes, digest, require_shapes, vit_shapes
 from signsmith.models.container import ModelFile
 from signsmith.models.interface import Header, Load, Outputs
 from signsmith.models.vit import MAX_TARGETS
-from signsmith.networks.pictures import prepare
+from signsmith.networks.preprocessing import prepare
 from signsmith.networks.resnet_weights import resnet_shapes
 from signsmith.networks.trunks import require_torch
 from signsmith.networks.weights import Weights, prefixed, under

@@ -15,7 +15,7 @@ from signsmith.classifiers.ood import OodDetector
 from signsmith.models.arrays import digest, require_shapes, vit_shapes
 from signsmith.models.container import ModelFile
 from signsmith.models.interface import Header, Load, Outputs
-from signsmith.networks.pictures import prepare
+from signsmith.networks.preprocessing import prepare
 from signsmith.networks.trunks import require_torch
 from signsmith.networks.weights import Weights, prefixed, under
 from signsmith.programs.genome import Genome

@@ -1,7 +1,8 @@
-"""Vision transformers built from genomes, in plain torch.
+"""The networks behind genomes, stacks and the benchmark's baselines: their weights, inputs and forward passes.
 
-`trunks`, `pictures`, `weights` and `caching` need no torch, and run on the host. `vit`, `compute` and `tokens` import
-it, and run in a training sandbox (see `signsmith.sandbox.training`), or on the host for a prediction.
+`checkpoints`, `preprocessing`, `trunks`, `resnet_weights`, `weights` and `token_cache` need no torch to be imported.
+The others do. Genomes and stacks run those in a training sandbox (see `signsmith.sandbox.training`), or on the host for
+a prediction; the baselines run them on the host.
 
     genome = Genome.from_trunk("dinov2-small", frozen=10, grid=4)
     trunk = load_trunk("dinov2-small")                                      # a dict of NumPy arrays

@@ -4,22 +4,20 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from signsmith.networks.compute import as_tensor, device, has_fast_bf16
+from signsmith.networks.device import as_tensor, has_fast_bf16
+from signsmith.networks.preprocessing import standardised
 from signsmith.networks.resnet_weights import BLOCKS
 from signsmith.networks.weights import Weights
-
-CENTRE, SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 class ResNet:
     def __init__(self, weights: Weights) -> None:
         self._type = torch.bfloat16 if has_fast_bf16() else torch.float32
         self._weights = {name: self._laid_out(as_tensor(array)) for name, array in weights.items()}
-        self._centre, self._spread = (torch.tensor(each, device=device()) for each in (CENTRE, SPREAD))
 
     def __call__(self, pixels: Tensor) -> Tensor:
         """From uint8 (images, height, width, 3) to float32 (images, features)."""
-        maps = self._laid_out(((pixels / 255 - self._centre) / self._spread).permute(0, 3, 1, 2))
+        maps = self._laid_out(standardised(pixels))
         maps, means = functional.max_pool2d(self._convolved(maps, "stem", 2).relu_(), 3, 2, 1), []
         for stage, blocks in enumerate(BLOCKS):
             for block in range(blocks):

@@ -28,7 +28,7 @@ def resnet_shapes(width: int) -> dict[str, tuple[int, ...]]:
 
 
 def load_resnet(folder: Path | None = None, offline: bool = False) -> Weights:
-    from signsmith.networks.trunks import fetch_weights
+    from signsmith.networks.checkpoints import fetch_weights  # which the training sandbox cannot import
 
     stored = {name.removeprefix("resnet."): each for name, each in fetch_weights(REPOSITORY, folder, offline).items()}
     weights = {}

@@ -1,11 +1,11 @@
-"""The task that runs frozen layers. See `caching`, which sends it."""
+"""The task that runs frozen layers. See `token_cache`, which sends it."""
 
 from typing import Any
 
 import numpy as np
 import torch
 
-from signsmith.networks.compute import as_tensor, autocast
+from signsmith.networks.device import as_tensor, autocast
 from signsmith.networks.vit import ViT, on_grid
 from signsmith.networks.weights import Weights
 from signsmith.programs.genome import Genome

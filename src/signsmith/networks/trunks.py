@@ -1,17 +1,18 @@
-"""Pretrained weights, fetched by name on the host and renamed to the layout of `weights`."""
+"""The weights of pretrained ViTs, fetched by name on the host and renamed to the layout of `weights`."""
 
 import importlib.util
 from pathlib import Path
 
 import numpy as np
 
-from signsmith.errors import InputError, RunFailure
-from signsmith.hub import NotFetched, hub_file
+from signsmith.errors import InputError
+from signsmith.networks.checkpoints import fetch_weights
+from signsmith.networks.preprocessing import IMAGENET, Colours
 from signsmith.networks.weights import Weights
 from signsmith.programs.genome import TRUNKS, TrunkName
 
-WEIGHTS_FILE = "model.safetensors"
-_COLOURS = {"dinov2-small": ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225)), "vit-base": ((0.5,) * 3, (0.5,) * 3)}
+TORCH_EXTRA = ("torch", "transformers", "safetensors", "huggingface_hub")
+_COLOURS = {"dinov2-small": IMAGENET, "vit-base": Colours((0.5,) * 3, (0.5,) * 3)}
 # Our name for each part of a layer, with DINOv2's and ViT's.
 _PARTS = {
     "norm1": ("norm1", "layernorm_before"),
@@ -27,41 +28,13 @@ _PARTS = {
 
 def require_torch() -> None:
     """Call this first in whatever needs the extra. It does not import torch, which takes seconds."""
-    if not all(importlib.util.find_spec(name) for name in ("torch", "safetensors", "huggingface_hub")):
+    if not all(importlib.util.find_spec(name) for name in TORCH_EXTRA):
         raise InputError('This needs PyTorch. In the folder that signsmith came in, run: pip install ".[torch]"')
-
-
-def fetch_weights(repository: str, folder: Path | None = None, offline: bool = False) -> Weights:
-    """Any Hugging Face model's safetensors, under their own names.
-
-    They are read from `folder`/<the model's name>/model.safetensors if a folder is given; else from the hub's cache;
-    else, unless `offline`, they are downloaded.
-    """
-    require_torch()
-    from safetensors import SafetensorError
-    from safetensors.numpy import load_file
-
-    path = folder / repository.rpartition("/")[2] / WEIGHTS_FILE if folder else _from_hub(repository, offline)
-    try:
-        return load_file(path)
-    except (OSError, SafetensorError) as error:
-        raise InputError(f"Cannot read {path} ({error}). Put the {WEIGHTS_FILE} of {repository} there.") from None
-
-
-def _from_hub(repository: str, offline: bool) -> Path:
-    try:
-        return hub_file(repository, WEIGHTS_FILE, offline)
-    except NotFetched as cause:
-        advice = f"Or copy its {WEIGHTS_FILE} to DIR/{repository.rpartition('/')[2]}/ and pass --weights DIR."
-        if offline:
-            raise InputError(
-                f"{repository} has not been downloaded yet. Run once without --offline. {advice}"
-            ) from None
-        raise RunFailure(f"Cannot download {repository} ({cause}). Try again. {advice}") from None
 
 
 def load_trunk(name: TrunkName, image_size: int = 224, folder: Path | None = None, offline: bool = False) -> Weights:
     """A trunk's weights for images of this size, ready for `weights.inherit`."""
+    require_torch()
     trunk = TRUNKS[name]
     stored = fetch_weights(trunk.repository, folder, offline)
     try:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from signsmith.networks.compute import as_array, as_tensor, autocast, has_fast_bf16
+from signsmith.networks.device import as_array, as_tensor, autocast, has_fast_bf16
 from signsmith.networks.weights import Weights
 from signsmith.programs.genome import Genome
 
@@ -32,11 +32,11 @@ class WeightGroup(nn.Module):
 
 
 class ViT(nn.Module):
-    """Built from `weights.inherit`'s result, or from a trained network's `weights()`, on `compute.device()`.
+    """Built from `weights.inherit`'s result, or from a trained network's `weights()`, on `device()`.
 
-    Call it on uint8 pixels from `pictures.prepare`, or on the cached tokens of its frozen layers, for logits. What the
-    genome freezes needs no gradient. To freeze more: `model.layers["10"].requires_grad_(False)`; the other parts are
-    `embedding`, `norm` and `head`. It starts in evaluation mode.
+    Call it on uint8 pixels from `preprocessing.prepare`, or on the cached tokens of its frozen layers, for logits. What
+    the genome freezes needs no gradient. To freeze more: `model.layers["10"].requires_grad_(False)`; the other parts
+    are `embedding`, `norm` and `head`. It starts in evaluation mode.
     """
 
     def __init__(self, genome: Genome, weights: Weights) -> None:
@@ -91,7 +91,7 @@ class ViT(nn.Module):
             return _linear((features - self.head.centre) / self.head.spread, self.head)
 
     def lower(self, pixels: Tensor) -> Tensor:
-        """What `caching.cache_tokens` keeps: the tokens that leave the frozen layers, on the genome's grid."""
+        """What `token_cache.cache_tokens` keeps: the tokens that leave the frozen layers, on the genome's grid."""
         tokens = self.embed(pixels)
         for index in range(self.genome.frozen):
             tokens = self.through(index, tokens)

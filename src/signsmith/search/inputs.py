@@ -6,7 +6,7 @@ from signsmith.classifiers import decision_rule
 from signsmith.classifiers.stacknet.encoding import Encodings
 from signsmith.models.signs import SignModel
 from signsmith.models.stack import IMAGES_AT_ONCE, StackModel
-from signsmith.networks.pictures import prepare
+from signsmith.networks.preprocessing import prepare
 from signsmith.sandbox.pool import Sandbox
 from signsmith.sandbox.worker import ProgramFault
 from signsmith.search.measured_cohort import MeasuredCohort

@@ -16,7 +16,7 @@ from signsmith.classifiers.stacknet.heads import fit_heads
 from signsmith.cohort.grouping import Grouping
 from signsmith.models.signs import SignModel
 from signsmith.models.stack import READS, STACK, Input, Manifest, MetaClassifier, StackModel, cnn_inputs
-from signsmith.networks.pictures import prepare
+from signsmith.networks.preprocessing import prepare
 from signsmith.networks.weights import Weights, compact, prefixed, under
 from signsmith.sandbox.tasks import Shared, Task, TaskRunner, required
 from signsmith.search.backbone import Basis

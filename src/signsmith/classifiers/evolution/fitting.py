@@ -11,7 +11,7 @@ import torch._dynamo  # optimisers need it; imported here, a worker pays for it 
 from torch import Tensor
 from torch.nn import functional
 
-from signsmith.networks.compute import as_array, as_tensor, autocast, device, hardware, seed_everything
+from signsmith.networks.device import as_array, as_tensor, autocast, device, hardware, seed_everything
 from signsmith.networks.vit import ViT
 from signsmith.networks.weights import Weights, inherit
 from signsmith.programs.genome import Genome

@@ -7,8 +7,8 @@ import numpy as np
 
 from signsmith.cohort.cohort import Cohort
 from signsmith.cohort.concepts import Targets
-from signsmith.networks.caching import cache_tokens, tokens_name
-from signsmith.networks.pictures import prepare
+from signsmith.networks.preprocessing import prepare
+from signsmith.networks.token_cache import cache_tokens, tokens_name
 from signsmith.networks.weights import Weights
 from signsmith.programs.genome import Genome
 from signsmith.programs.genome_space import Space

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from signsmith.classifiers.stacknet.meta_features import CHANNELS, KERNEL, STRIDE, UNITS, cnn_shapes
-from signsmith.networks.compute import as_array, as_tensor, seed_everything
+from signsmith.networks.device import as_array, as_tensor, seed_everything
 from signsmith.networks.weights import Weights
 
 LEARNING_RATE, BATCH = 0.0005, 16

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from signsmith.cache import Cache, key_of
 from signsmith.cohort.pixels import PixelStore
-from signsmith.networks.pictures import prepare
+from signsmith.networks.preprocessing import prepare
 from signsmith.networks.resnet_weights import WIDTH, resnet_features
 from signsmith.networks.weights import Weights
 from signsmith.programs.genome import Genome

@@ -9,7 +9,7 @@ import torch._dynamo  # optimisers need it; imported here, a worker pays for it 
 from torch import nn
 from torch.nn import functional
 
-from signsmith.networks.compute import as_tensor, autocast, seed_everything
+from signsmith.networks.device import as_tensor, autocast, seed_everything
 from signsmith.networks.vit import ViT
 from signsmith.networks.weights import Weights, inherit
 from signsmith.programs.genome import Genome

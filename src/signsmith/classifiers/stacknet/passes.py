@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from signsmith.classifiers.stacknet.focus import focus_means
-from signsmith.networks.compute import as_array, as_tensor, autocast
+from signsmith.networks.device import as_array, as_tensor, autocast
 from signsmith.networks.resnet import ResNet
 from signsmith.networks.tokens import BATCH
 from signsmith.networks.vit import ViT

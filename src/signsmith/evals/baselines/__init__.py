@@ -5,17 +5,20 @@ Nothing here depends on the toolkit or the catalogue, so their results outlive b
 
 import functools
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 
 from signsmith.cohort.cohort import Cohort
 from signsmith.discovery import modules_defining
-from signsmith.evals.arms import Arm, Description
+from signsmith.errors import SignsmithError
+from signsmith.evals.arms import Arm, Description, Unavailable
 from signsmith.evals.features import Embed, Features
-from signsmith.evals.neural.checkpoints import Checkpoint
 from signsmith.evals.plan import Plan
 from signsmith.evals.tuning import FAMILIES, tuned
+from signsmith.networks.checkpoints import Checkpoint
+from signsmith.networks.trunks import require_torch
 from signsmith.study.settings import Study
 
 VERSION = 1  # of the baselines' recipes: raising it has stored results redone
@@ -40,6 +43,16 @@ class Bench:
         """A learner of `FAMILIES`, tuned on a vector for each image."""
         fit = functools.partial(tuned, FAMILIES[family], self.cohort, self.features(arm, load))
         return Arm(arm, fit, stressed=arm.group == "baselines")
+
+
+@contextmanager
+def loading_network() -> Iterator[None]:
+    """For a function that imports torch and loads a checkpoint. If either cannot be had, its arm is not run."""
+    try:
+        require_torch()
+        yield
+    except (SignsmithError, ImportError) as cause:
+        raise Unavailable(str(cause)) from None
 
 
 def baseline_arms(bench: Bench) -> Iterator[Arm]:

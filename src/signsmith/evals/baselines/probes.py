@@ -2,19 +2,34 @@
 
 from collections.abc import Iterator
 
-from signsmith.evals import neural
 from signsmith.evals.arms import Arm, Description
-from signsmith.evals.baselines import VERSION, Bench
+from signsmith.evals.baselines import VERSION, Bench, loading_network
+from signsmith.evals.features import Embed
+from signsmith.networks.checkpoints import Checkpoint
 
 
 def arms(bench: Bench) -> Iterator[Arm]:
     yield from (_probe(bench, encoder) for encoder in bench.plan.encoders)
     arm = Description(name="random-weights", title="Random-weight ResNet-18 probe", group="controls", settings=VERSION)
-    yield bench.on_features(arm, "logistic", lambda: neural.load("encoders").random_resnet())
+    yield bench.on_features(arm, "logistic", _random_resnet)
 
 
 def _probe(bench: Bench, encoder: str) -> Arm:
     source = bench.checkpoint(encoder)
     name, title = f"probe:{source.short_name}", f"{source.title} probe"
     arm = Description(name=name, title=title, group="baselines", settings=[VERSION, source.identity])
-    return bench.on_features(arm, "logistic", lambda: neural.load("encoders").load_encoder(source))
+    return bench.on_features(arm, "logistic", lambda: _encoder(source))
+
+
+@loading_network()
+def _encoder(source: Checkpoint) -> Embed:
+    from signsmith.networks.encoders import load_encoder
+
+    return load_encoder(source)
+
+
+@loading_network()
+def _random_resnet() -> Embed:
+    from signsmith.networks.encoders import random_resnet
+
+    return random_resnet()

@@ -4,9 +4,8 @@ import functools
 from collections.abc import Iterator
 from typing import Any
 
-from signsmith.evals import neural
 from signsmith.evals.arms import Arm, Description
-from signsmith.evals.baselines import VERSION, Bench
+from signsmith.evals.baselines import VERSION, Bench, loading_network
 
 FINE_TUNED = {
     "resnet18": ("ResNet-18", "microsoft/resnet-18"),
@@ -22,9 +21,11 @@ def _fine_tuned(bench: Bench, name: str) -> Arm:
     (title, checkpoint), asked = FINE_TUNED[name], bench.plan.finetuning
 
     @functools.cache
+    @loading_network()
     def tuner() -> Any:
-        source, folder = bench.checkpoint(checkpoint), bench.private / "weights"
-        return neural.load("finetuning").FineTuner(source, asked, bench.cohort, folder)
+        from signsmith.evals.baselines.finetuning import FineTuner
+
+        return FineTuner(bench.checkpoint(checkpoint), asked, bench.cohort, bench.private / "weights")
 
     arm = Description(name=name, title=f"{title}, fine-tuned", group="baselines", settings=[VERSION, asked])
     return Arm(arm, lambda unit, choice: tuner().fit(unit, unit.key(arm), choice), stressed=True)

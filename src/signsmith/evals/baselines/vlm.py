@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from signsmith.evals import neural
 from signsmith.evals.arms import Arm, Choice, Description, Fitted, Predictions, Unit
-from signsmith.evals.baselines import VERSION, Bench
+from signsmith.evals.baselines import VERSION, Bench, loading_network
+from signsmith.evals.features import Embed
 from signsmith.evals.shifts import PLAIN
 
 
@@ -14,7 +14,14 @@ def arms(bench: Bench) -> Iterator[Arm]:
     source, task, classes = bench.checkpoint(bench.plan.vlm), bench.study.task, bench.cohort.classes
     title = f"{source.title}, asked directly"
     arm = Description(name="vlm", title=title, group="baselines", settings=[VERSION, source.identity])
-    answers = bench.features(arm, lambda: neural.load("asking").load_answerer(source, task, classes))
+
+    @loading_network()
+    def load() -> Embed:
+        from signsmith.evals.baselines.vlm_likelihoods import load_answerer
+
+        return load_answerer(source, task, classes)
+
+    answers = bench.features(arm, load)
 
     def predict(rows: np.ndarray, shift: str) -> Predictions:
         probabilities = answers(rows, shift).astype(float)

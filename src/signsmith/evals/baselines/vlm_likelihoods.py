@@ -7,9 +7,9 @@ import torch
 from PIL import Image
 
 from signsmith.classifiers.linear import softmax
-from signsmith.evals.features import Embed
-from signsmith.evals.neural.checkpoints import Checkpoint
-from signsmith.evals.neural.tensors import device, fast_precision
+from signsmith.networks.checkpoints import Checkpoint
+from signsmith.networks.device import autocast, device
+from signsmith.networks.encoders import Embed
 
 QUESTION = "The task is: {task}. Which does this image show? Answer with exactly one of: {classes}."
 
@@ -45,11 +45,9 @@ def load_answerer(source: Checkpoint, task: str, classes: Sequence[str]) -> Embe
         for turn, sequence in zip(turns, tokens, strict=True):
             # The name alone: whether the turn ends there says more of the model's punctuation than of the image.
             answer = sequence[before : max(before + 1, len(sequence) - after)]
-            with torch.inference_mode(), fast_precision():
-                logits = model(**turn.to(device()), logits_to_keep=len(sequence) - before + 1, use_cache=False).logits[
-                    0
-                ]
-            totals.append(logits.float().log_softmax(-1)[range(len(answer)), answer].sum().item())
+            with torch.inference_mode(), autocast():
+                output = model(**turn.to(device()), logits_to_keep=len(sequence) - before + 1, use_cache=False)
+            totals.append(output.logits[0].float().log_softmax(-1)[range(len(answer)), answer].sum().item())
         return np.array(totals)
 
     return lambda images: softmax(np.stack([log_likelihoods(image) for image in images]))

@@ -9,13 +9,14 @@ import numpy as np
 import torch
 from PIL import Image
 
-from signsmith.evals.arms import Unavailable
-from signsmith.evals.features import Embed
-from signsmith.evals.neural.architectures import clip_image_embedding
-from signsmith.evals.neural.checkpoints import Checkpoint
-from signsmith.evals.neural.tensors import Input, device, fast_precision
+from signsmith.errors import InputError
+from signsmith.networks.checkpoints import Checkpoint
+from signsmith.networks.device import as_array, as_tensor, autocast, device
+from signsmith.networks.open_clip import clip_image_embedding
+from signsmith.networks.preprocessing import IMAGENET, SIZE, Colours, prepare, standardised
 
 DERM_FOUNDATION_SIDE = 448
+Embed = Callable[[Sequence[np.ndarray]], np.ndarray]  # from RGB uint8 images to one row each
 
 
 def load_encoder(source: Checkpoint) -> Embed:
@@ -26,7 +27,9 @@ def load_encoder(source: Checkpoint) -> Embed:
             embed = _open_clip(folder)
         else:
             embed = _transformers_model(folder)
-        embed([np.zeros((32, 32, 3), np.uint8)])  # a model that takes no images fails here, as unavailable
+        embed(
+            [np.zeros((32, 32, 3), np.uint8)]
+        )  # a model that takes no images fails here, while it is being loaded
         return embed
 
 
@@ -37,13 +40,13 @@ def random_resnet() -> Embed:
         torch.manual_seed(0)
         model = ResNetModel(ResNetConfig(layer_type="basic", depths=[2] * 4, hidden_sizes=[64, 128, 256, 512]))
     model = model.eval().to(device())
-    return _embedding(lambda batch: model(batch).pooler_output, Input())
+    return _embedding(lambda batch: model(batch).pooler_output, SIZE, IMAGENET)
 
 
-def _embedding(network: Callable[[torch.Tensor], torch.Tensor], prepare: Input) -> Embed:
+def _embedding(network: Callable[[torch.Tensor], torch.Tensor], side: int, colours: Colours) -> Embed:
     def embed(images: Sequence[np.ndarray]) -> np.ndarray:
-        with torch.inference_mode(), fast_precision():
-            return network(prepare(images)).flatten(1).float().cpu().numpy()
+        with torch.inference_mode(), autocast():
+            return as_array(network(standardised(as_tensor(prepare(images, side)), colours)).flatten(1))
 
     return embed
 
@@ -59,7 +62,7 @@ def _transformers_model(folder: Path) -> Embed:
         raise ValueError("the checkpoint lacks some of the network's weights")
     tower = getattr(model, "vision_model", model).eval().to(device())
     settings = json.loads((folder / "preprocessor_config.json").read_bytes())
-    size = settings.get("crop_size") or settings.get("size", Input.side)
+    size = settings.get("crop_size") or settings.get("size", SIZE)
     side = size if isinstance(size, int) else size.get("height") or size["shortest_edge"]
 
     def network(batch: torch.Tensor) -> torch.Tensor:
@@ -67,17 +70,19 @@ def _transformers_model(folder: Path) -> Embed:
         pooled = None if loading["missing_keys"] else output.get("pooler_output")
         return output.last_hidden_state[:, 0] if pooled is None else pooled
 
-    return _embedding(
-        network, Input(side, settings.get("image_mean", Input.mean), settings.get("image_std", Input.spread))
-    )
+    colours = Colours(settings.get("image_mean", IMAGENET.centre), settings.get("image_std", IMAGENET.spread))
+    return _embedding(network, side, colours)
 
 
 def _open_clip(folder: Path) -> Embed:
     settings = json.loads((folder / "open_clip_config.json").read_bytes())
     stored = torch.load(folder / "open_clip_pytorch_model.bin", "cpu", weights_only=True)
     weights = {name: tensor.float().to(device()) for name, tensor in stored.items() if name.startswith("visual.")}
-    side, colours = settings["model_cfg"]["vision_cfg"]["image_size"], settings["preprocess_cfg"]
-    return _embedding(lambda batch: clip_image_embedding(weights, batch), Input(side, colours["mean"], colours["std"]))
+    side = settings["model_cfg"]["vision_cfg"]["image_size"]
+    colours = Colours(settings["preprocess_cfg"]["mean"], settings["preprocess_cfg"]["std"])
+    return _embedding(
+        lambda batch: clip_image_embedding(weights, batch), side, colours
+    )
 
 
 def _saved_model(folder: Path) -> Embed:
@@ -85,14 +90,14 @@ def _saved_model(folder: Path) -> Embed:
     try:
         import tensorflow as tf
     except ImportError:
-        raise Unavailable("This encoder is a TensorFlow model: pip install tensorflow") from None
+        raise InputError("This encoder is a TensorFlow model: pip install tensorflow") from None
     model = tf.saved_model.load(str(folder))
 
     def embed_one(image: np.ndarray) -> np.ndarray:
-        Image.fromarray(image).resize((DERM_FOUNDATION_SIDE,) * 2).save(content := io.BytesIO(), "PNG")
+        Image.fromarray(image).save(content := io.BytesIO(), "PNG")
         example = tf.train.Example()
         example.features.feature["image/encoded"].bytes_list.value.append(content.getvalue())
         answer = model.signatures["serving_default"](inputs=tf.constant([example.SerializeToString()]))
         return answer["embedding"].numpy().ravel()
 
-    return lambda images: np.stack([embed_one(image) for image in images])
+    return lambda images: np.stack([embed_one(image) for image in prepare(images, DERM_FOUNDATION_SIDE)])

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from signsmith.cohort.pixels import PixelStore
-from signsmith.networks.pictures import prepare
+from signsmith.networks.preprocessing import prepare
 from signsmith.networks.weights import Weights
 from signsmith.programs.genome import Genome
 from signsmith.progress import Progress, silent

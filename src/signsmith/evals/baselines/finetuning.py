@@ -16,11 +16,12 @@ from signsmith.classifiers.linear import balancing_weights, fit_calibration
 from signsmith.cohort.cohort import Cohort
 from signsmith.cohort.splits import inner_folds
 from signsmith.evals.arms import Choice, Fitted, Predictions, Unit
-from signsmith.evals.neural.architectures import efficientnet
-from signsmith.evals.neural.checkpoints import Checkpoint
-from signsmith.evals.neural.tensors import Input, device, fast_precision
 from signsmith.evals.shifts import PLAIN, shifted
 from signsmith.evals.tuning import calibrated, grid, site_macro
+from signsmith.networks.checkpoints import WEIGHTS_FILE, Checkpoint
+from signsmith.networks.device import as_array, as_tensor, autocast, device
+from signsmith.networks.efficientnet import efficientnet
+from signsmith.networks.preprocessing import prepare, standardised
 from signsmith.storage import write_atomically
 
 BATCH = 32
@@ -43,7 +44,7 @@ def _stages(source: Checkpoint) -> tuple[list[nn.Module], int]:
     from transformers import ResNetModel
 
     with source.opened() as folder:
-        if "conv_stem.weight" in (weights := load_file(folder / "model.safetensors")):
+        if "conv_stem.weight" in (weights := load_file(folder / WEIGHTS_FILE)):
             return efficientnet(weights), 6
         resnet = ResNetModel.from_pretrained(folder)
         return [resnet.embedder, *resnet.encoder.stages], len(resnet.encoder.stages)
@@ -77,17 +78,17 @@ class _Head(nn.Module):
 
 
 def _outputs(network: nn.Module, x: torch.Tensor) -> np.ndarray:
-    with torch.no_grad(), fast_precision():
-        return torch.cat([network(batch.to(device()).float()).float().cpu() for batch in x.split(BATCH)]).numpy()
+    with torch.no_grad(), autocast():
+        return np.concatenate([as_array(network(batch.to(device()).float())) for batch in x.split(BATCH)])
 
 
 def _batches(images: int, random: np.random.Generator) -> Iterator[np.ndarray]:
-    """Not a method: a generator that held its trial would keep a beaten network in memory."""
+    """Not a method: a generator that held its training would keep a beaten network in memory."""
     while True:
         yield from np.array_split(random.permutation(images), math.ceil(images / BATCH))
 
 
-class _Trial:
+class _Training:
     """One configuration's training, which can go on where it paused. Batch statistics stay ImageNet's."""
 
     def __init__(self, start: nn.Module, configuration: dict[str, Any], images: int, seed: int) -> None:
@@ -97,13 +98,13 @@ class _Trial:
         self._batches, self._steps, self._checks_since_best = _batches(images, self._random), 0, 0
         self.merit, self.best_state, self.best_epoch = (-1.0, 0.0), start.state_dict(), 0.0
 
-    def train_until(self, epochs: float, x: torch.Tensor, labels: np.ndarray, judge: Any) -> "_Trial":
-        targets, weights = torch.tensor(labels, device=device()), torch.tensor(balancing_weights(labels)).float()
+    def train_until(self, epochs: float, x: torch.Tensor, labels: np.ndarray, score: Any) -> "_Training":
+        targets, weights = as_tensor(labels), torch.tensor(balancing_weights(labels)).float()
         last = math.ceil(epochs * self._per_epoch)
         while self._steps < last and self._checks_since_best < PATIENCE:
             rows = torch.from_numpy(next(self._batches))
             batch = x[rows].to(device()).float().flip([axis for axis in (2, 3) if self._random.random() < 0.5])
-            with fast_precision():
+            with autocast():
                 losses = nn.functional.cross_entropy(self.network(batch), targets[rows], reduction="none")
             (losses * weights[rows].to(device())).mean().backward()
             self._optimiser.step()
@@ -111,7 +112,7 @@ class _Trial:
             self._steps += 1
             if self._steps == last or self._steps % self._per_epoch == 0:
                 self._checks_since_best += 1
-                if (merit := judge(self.network)) > self.merit:
+                if (merit := score(self.network)) > self.merit:
                     self.merit, self.best_state = merit, copy.deepcopy(self.network.state_dict())
                     self.best_epoch, self._checks_since_best = self._steps / self._per_epoch, 0
         return self
@@ -145,7 +146,8 @@ class FineTuner:
         pixels, missing = shifted(self._cohort, shift).pixels, [row for row in rows if (shift, row) not in self._inputs]
         for start in range(0, len(missing), BATCH):
             batch = missing[start : start + BATCH]
-            maps = _outputs(self._frozen, Input(self._preset.side)([pixels[row] for row in batch]))
+            squares = prepare((pixels[row] for row in batch), self._preset.side)
+            maps = _outputs(self._frozen, standardised(as_tensor(squares)))
             self._inputs |= {(shift, row): each for row, each in zip(batch, torch.from_numpy(maps).half(), strict=True)}
         return torch.stack([self._inputs[shift, row] for row in rows]).contiguous(memory_format=torch.channels_last)
 
@@ -164,20 +166,20 @@ class FineTuner:
         head.start_from_probe(features, labels)
         start = nn.Sequential(self._body, head.to(device()))
 
-        def judge(network: nn.Module) -> tuple[float, float]:
+        def score(network: nn.Module) -> tuple[float, float]:
             """Balanced accuracy, then the loss, since a small validation split gives many ties."""
             logits = _outputs(network, validated)
             loss = nn.functional.cross_entropy(torch.from_numpy(logits), torch.tensor(cohort.labels[held]))
             return site_macro(cohort, held, logits.argmax(1)), -loss.item()
 
-        trials: Any = (_Trial(start, each, len(fit), seed) for each in CONFIGURATIONS)
+        trainings: Any = (_Training(start, each, len(fit), seed) for each in CONFIGURATIONS)
         for epochs, survivors in self._preset.rungs:
-            leaders: list[_Trial] = []
-            for trial in trials:  # only the leaders are held in memory
-                leaders.append(trial.train_until(epochs, x, labels, judge))
+            leaders: list[_Training] = []
+            for training in trainings:  # only the leaders are held in memory
+                leaders.append(training.train_until(epochs, x, labels, score))
                 leaders = sorted(leaders, key=lambda each: each.merit, reverse=True)[:survivors]
-            trials = leaders
-        best = trials[0]
+            trainings = leaders
+        best = trainings[0]
         write_atomically(path, save({name: tensor.cpu().contiguous() for name, tensor in best.best_state.items()}))
         logits = _outputs(self._restored(path), validated).astype(float)
         return {

@@ -13,9 +13,10 @@ def device() -> torch.device:
 
 @functools.cache
 def has_fast_bf16() -> bool:
+    """Where it is emulated, it is slower than float32."""
     if device().type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    return any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_tile"))
 
 
 def autocast() -> torch.autocast:
