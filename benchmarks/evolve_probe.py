@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from signsmith.classifiers.decision_rule import sigmoid
-from signsmith.classifiers.evolution.fitness import Decision
+from signsmith.classifiers.evolution.fitness import CalibratedRule
 from signsmith.cohort.concepts import load_targets
 from signsmith.cohort.grouping import Grouping
 from signsmith.cohort.splits import plan_folds
@@ -65,7 +65,7 @@ def compare(run, study, cohort, targets, features):
         count_opening(cohort, fold.test)
         fitted = [probe(features[grouping.rows], column, inner, features[fold.test]) for column in present.T]
         out_of_fold, logits = map(np.column_stack, zip(*fitted, strict=True))
-        calls = Decision.fit(out_of_fold, present, targets.multi_label).calls(logits)
+        calls = CalibratedRule.fit(out_of_fold, present, targets.multi_label).calls(logits)
         with np.load(run / f"private/predictions/{fold.name}.npz") as stored:
             outputs = {"evolved": (stored["probabilities"], stored["calls"]), "probe": (logits, calls)}
         for name, output in outputs.items():

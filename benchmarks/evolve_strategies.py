@@ -16,8 +16,8 @@ from pathlib import Path
 from random import Random
 
 from signsmith.classifiers.evolution.evaluator import Evaluator
-from signsmith.classifiers.evolution.material import Material
 from signsmith.classifiers.evolution.strategies import Evolution
+from signsmith.classifiers.evolution.training_data import TrainingData
 from signsmith.cohort.concepts import load_targets
 from signsmith.cohort.splits import plan_folds
 from signsmith.errors import BudgetSpent
@@ -67,7 +67,7 @@ def main():
     design, (cohort, targets) = study.evolve.design("default"), load_targets(study.cohort)
     with open_trainers(study) as trainers:
         trunk = load_trunk(design.space.trunk, design.space.image_size)
-        material = Material(trainers, cohort, targets, design.space, trunk, arguments.cache)
+        material = TrainingData(trainers, cohort, targets, design.space, trunk, arguments.cache)
         for seed in arguments.seeds:
             genetic = curve(material, design, seed, "ga", math.inf)
             budget, target = genetic[-1]

@@ -11,8 +11,8 @@ from support.evolving import needs_torch, pretrained, tiny_settings, tiny_study
 from signsmith import InputError, RunFailure, audit, evolve, load_model, load_study, predict, replay
 from signsmith.boundary.ledger import read_entries
 from signsmith.classifiers.evolution.evaluator import Evaluator
-from signsmith.classifiers.evolution.material import Material
-from signsmith.classifiers.evolution.trials import Candidate
+from signsmith.classifiers.evolution.training_data import TrainingData
+from signsmith.classifiers.evolution.trials import GenomeCandidate
 from signsmith.cohort.concepts import load_targets
 from signsmith.cohort.images import read_image
 from signsmith.cohort.splits import plan_folds
@@ -135,7 +135,7 @@ def test_both_of_the_papers_stages_run_from_concepts_to_another_cohorts_diagnose
 def evaluator(trainers, concept_table):
     study = tiny_study(concept_table)
     (cohort, targets), space = load_targets(study.cohort), study.evolve.design("paper").space
-    material = Material(trainers, cohort, targets, space, {})
+    material = TrainingData(trainers, cohort, targets, space, {})
     made = Evaluator(material, plan_folds(cohort, 0).folds[0].development, folds=2, epochs=2, seed=0)
     made.genome = space.genome({"layers": [Layer(heads=2, mlp=16)], "pooling": "mean"})
     return made
@@ -144,22 +144,22 @@ def evaluator(trainers, concept_table):
 def test_a_genome_is_trained_once_and_within_the_budget(evaluator):
     heard, genome = [], evaluator.genome
     evaluator.record = heard.append
-    first = evaluator([Candidate(genome=genome), Candidate(genome=genome, generation=1)])
-    assert first + evaluator([Candidate(genome=genome.varied())]) == heard * 3
+    first = evaluator([GenomeCandidate(genome=genome), GenomeCandidate(genome=genome, generation=1)])
+    assert first + evaluator([GenomeCandidate(genome=genome.varied())]) == heard * 3
     evaluator.most_flops = 2.5 * first[0].flops
     with pytest.raises(BudgetSpent):
-        evaluator([Candidate(genome=genome.varied(penalty=penalty)) for penalty in (2, 3)])
+        evaluator([GenomeCandidate(genome=genome.varied(penalty=penalty)) for penalty in (2, 3)])
     assert len(heard) == 2
 
 
 def test_a_genome_that_exhausts_its_memory_fails_alone(evaluator, trainers, monkeypatch):
     monkeypatch.setattr(trainers, "_settings", trainers._settings.model_copy(update={"memory_mb": 64}))
     huge = evaluator.genome.varied(width=1024, layers=[Layer(heads=2, mlp=8192)] * 4)
-    assert evaluator([Candidate(genome=huge)])[0].fitness == 0
+    assert evaluator([GenomeCandidate(genome=huge)])[0].fitness == 0
     assert evaluator.feedback(huge).model_dump(exclude_defaults=True) == {"status": "memory"}
     with pytest.raises(RunFailure, match="No genome could be trained"):
         evaluator.best()
-    assert evaluator([Candidate(genome=evaluator.genome)]) == [evaluator.best()]
+    assert evaluator([GenomeCandidate(genome=evaluator.genome)]) == [evaluator.best()]
 
 
 def test_without_torch_the_install_command_is_named(concept_table):

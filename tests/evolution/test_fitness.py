@@ -6,7 +6,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 from signsmith.boundary.genome_feedback import GenomeFeedback, TargetFeedback
 from signsmith.classifiers.decision_rule import sigmoid
-from signsmith.classifiers.evolution.fitness import Decision, macro_f1
+from signsmith.classifiers.evolution.fitness import CalibratedRule, macro_f1
 from signsmith.metrics.multi_label import Called, score_targets
 
 
@@ -25,7 +25,7 @@ def test_a_concepts_calibration_and_cutoff_recover_the_truth():
     random = np.random.default_rng(0)
     true_logits = random.normal(-2.5, 1.5, (20000, 1))
     present = random.random(true_logits.shape) < sigmoid(true_logits)
-    decision = Decision.fit(distorted := 4 * true_logits + 8, present, True)
+    decision = CalibratedRule.fit(distorted := 4 * true_logits + 8, present, True)
     assert [decision.slopes[0], decision.offsets[0]] == pytest.approx([0.25, -2], abs=0.06)
     best = max(macro_f1(present, sigmoid(true_logits) > cutoff) for cutoff in np.linspace(0.05, 0.6, 50))
     assert macro_f1(present, decision.calls(distorted)) == pytest.approx(best, abs=0.01)
@@ -33,7 +33,7 @@ def test_a_concepts_calibration_and_cutoff_recover_the_truth():
 
 def test_a_concept_that_never_occurs_is_never_called():
     logits = np.random.default_rng(0).normal(size=(50, 1))
-    assert not Decision.fit(logits, np.zeros((50, 1), bool), True).calls(logits).any()
+    assert not CalibratedRule.fit(logits, np.zeros((50, 1), bool), True).calls(logits).any()
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from signsmith.classifiers.evolution import operators
 from signsmith.classifiers.evolution.strategies import Evolution
-from signsmith.classifiers.evolution.trials import Trial, has_trained_weights
+from signsmith.classifiers.evolution.trials import GenomeTrial, has_trained_weights
 from signsmith.errors import InputError
 from signsmith.programs.genome import Genome, Layer
 from signsmith.programs.genome_space import NETWORK_GENES, Space
@@ -111,7 +111,7 @@ def searched(strategy, space, seed, generations=12):
             complete = epochs is None or not has_trained_weights(each.genome)
             score = (1 + len(each.genome.layers)) / 13 - each.genome.penalty / 1000
             trials.append(
-                Trial(
+                GenomeTrial(
                     **dict(each),
                     epochs=9 if epochs is None else epochs,
                     complete=complete,

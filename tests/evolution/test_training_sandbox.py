@@ -126,6 +126,6 @@ def test_a_full_size_genome_of_the_papers_trains(trainers):
     arrays = {"inputs": np.random.default_rng(0).integers(0, 256, (2, 224, 224, 3), np.uint8)}
     arrays |= {"fit.0": np.arange(2), "check.0": np.arange(0), "targets.0": np.eye(2, dtype=bool)}
     settings = {"genome": genome.model_dump(), "folds": 1, "seed": 0, "epochs": 3, "weights": False}
-    outcome = required(trainers.run(Task("signsmith.classifiers.evolution.fitting:fit", settings, arrays)), "It")
+    outcome = required(trainers.run(Task("signsmith.classifiers.evolution.training:fit", settings, arrays)), "It")
     (losses,) = outcome.facts["losses"]
     assert genome.parameters() > 60e6 and losses[-1] < losses[0]

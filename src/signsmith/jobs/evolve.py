@@ -13,7 +13,7 @@ import numpy as np
 from signsmith.agents.providers.settings import AuthorSettings
 from signsmith.boundary.ledger import Ledger
 from signsmith.classifiers.evolution.fitness import decide
-from signsmith.classifiers.evolution.material import Material
+from signsmith.classifiers.evolution.training_data import TrainingData
 from signsmith.cohort.cohort import Cohort
 from signsmith.cohort.concepts import Targets, load_targets
 from signsmith.cohort.splits import FoldPlan, plan_folds
@@ -91,7 +91,7 @@ class EvolveJob:
                 self._progress(f"{expected}, in the {trainers.kind} sandbox")
                 ledger.append("forecast", expected.model_dump() | {"torch": metadata.version("torch")}, key="run")
                 limits = study.training.model_dump_json(include={"seconds", "memory_mb"})
-                material = Material(
+                material = TrainingData(
                     trainers, self.cohort, self.targets, space, trunk, out / TASKS_FOLDER, limits, self._progress
                 )
                 searches.develop(material)
@@ -145,7 +145,7 @@ def _stack_study(study: Study, source: Path) -> Study:
     return study.model_copy(update={"cohort": cohort, "author": AuthorSettings()})
 
 
-def _test_and_report(ledger: Ledger, material: Material, plan: FoldPlan) -> None:
+def _test_and_report(ledger: Ledger, material: TrainingData, plan: FoldPlan) -> None:
     cohort, targets, parts = material.cohort, material.targets, []
     for fold in plan.folds:
         part = score_once(ledger, cohort, fold, partial(_predict, material, model_path(ledger.folder, fold.name)))
@@ -155,7 +155,7 @@ def _test_and_report(ledger: Ledger, material: Material, plan: FoldPlan) -> None
     conclude(ledger, cohort, lambda folder: [EvolutionLog(folder).write_report()])
 
 
-def _predict(material: Material, path: Path, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _predict(material: TrainingData, path: Path, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """With the frozen file's own weights, on the cached tokens of its frozen layers."""
     model = load_model(path)
     assert isinstance(model, ViTModel)

@@ -15,7 +15,7 @@ from signsmith.classifiers.linear import softmax
 from signsmith.classifiers.ood import OodDetector
 from signsmith.classifiers.stacknet.blending import blended
 from signsmith.classifiers.stacknet.encoding import Backbone, Layout
-from signsmith.classifiers.stacknet.grid import Choice
+from signsmith.classifiers.stacknet.grid import GridChoice
 from signsmith.classifiers.stacknet.heads import head_logits
 from signsmith.classifiers.stacknet.meta_features import STATISTICS, cnn_shapes, meta_features
 from signsmith.errors import InputError
@@ -32,7 +32,7 @@ from signsmith.sandbox.pool import Sandbox
 from signsmith.storage import Record, canonical_json, sha256
 
 if TYPE_CHECKING:
-    from signsmith.classifiers.stacknet.passes import Encoder
+    from signsmith.classifiers.stacknet.encoder import Encoder
     from signsmith.networks.vit import ViT
 
 # `single` is the multi-class ViT that a stack is compared with.
@@ -57,7 +57,7 @@ class Manifest(Header):
     backbone: str  # its digest
     base: str | None  # the fingerprint of the evolved model that the ViT came from
     heads: dict[Input, float]  # the inputs with linear heads on the backbone, and their penalties
-    networks: dict[Input, tuple[Choice, ...]]  # the inputs that are whole ViTs, and how each was trained
+    networks: dict[Input, tuple[GridChoice, ...]]  # the inputs that are whole ViTs, and how each was trained
     signs: sign_models.Manifest | None
     judges: dict[str, MetaClassifier] = Field(
         max_length=16
@@ -157,7 +157,7 @@ class StackModel:
         if self.backbone is None:
             raise InputError("This file is the record of a held-out fold. Predict with its run's model.signsmith.")
         require_torch()
-        from signsmith.classifiers.stacknet.passes import Encoder
+        from signsmith.classifiers.stacknet.encoder import Encoder
 
         return Encoder(self.manifest.layout.genome, self.manifest.layout.taps, self.backbone.weights)
 

@@ -27,9 +27,7 @@ def load_encoder(source: Checkpoint) -> Embed:
             embed = _open_clip(folder)
         else:
             embed = _transformers_model(folder)
-        embed(
-            [np.zeros((32, 32, 3), np.uint8)]
-        )  # a model that takes no images fails here, while it is being loaded
+        embed([np.zeros((32, 32, 3), np.uint8)])  # a model that takes no images fails here, while it is being loaded
         return embed
 
 
@@ -80,9 +78,7 @@ def _open_clip(folder: Path) -> Embed:
     weights = {name: tensor.float().to(device()) for name, tensor in stored.items() if name.startswith("visual.")}
     side = settings["model_cfg"]["vision_cfg"]["image_size"]
     colours = Colours(settings["preprocess_cfg"]["mean"], settings["preprocess_cfg"]["std"])
-    return _embedding(
-        lambda batch: clip_image_embedding(weights, batch), side, colours
-    )
+    return _embedding(lambda batch: clip_image_embedding(weights, batch), side, colours)
 
 
 def _saved_model(folder: Path) -> Embed:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from signsmith.agents.genomes.proposals import Proposal
-from signsmith.classifiers.evolution.trials import Trial
+from signsmith.classifiers.evolution.trials import GenomeTrial
 from signsmith.metrics.multi_label import TargetScores
 from signsmith.programs.genome import Genome
 from signsmith.reports import evolution_plots as plots
@@ -19,7 +19,7 @@ class SearchSummary(Record):
     trained_in_full: int
     failed: int
     teraflops: float
-    best: Trial
+    best: GenomeTrial
 
 
 class EvolveResult(JobResult):
@@ -32,9 +32,9 @@ class EvolveResult(JobResult):
 
 
 class EvolutionLog(RunLog):
-    def trials(self, search: str) -> list[Trial]:
+    def trials(self, search: str) -> list[GenomeTrial]:
         recorded = (dict(entry.data) for entry in self.of_kind("genome"))
-        return [Trial.model_validate(fields) for fields in recorded if fields.pop("search") == search]
+        return [GenomeTrial.model_validate(fields) for fields in recorded if fields.pop("search") == search]
 
     def proposals(self, search: str) -> list[Proposal]:
         rounds = (entry.data for entry in self.of_kind("proposals") if entry.data["search"] == search)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from signsmith.classifiers.evolution.trials import Trial
+from signsmith.classifiers.evolution.trials import GenomeTrial
 from signsmith.programs.genome import Genome
 
 WIDTH, HEIGHT = 400, 220
@@ -34,7 +34,7 @@ def describe(genome: Genome) -> str:
     return f"{lower}; {upper}; {genome.pooling} pooling; penalty {genome.penalty:g}"
 
 
-def lineage(trials: Sequence[Trial], best: str) -> Plot:
+def lineage(trials: Sequence[GenomeTrial], best: str) -> Plot:
     """Fitness by generation, each genome joined to its parents. `trials` are one search's, in order."""
     latest = _latest(trials)
     last = max((trial.generation for trial in latest.values()), default=0)
@@ -52,7 +52,7 @@ def lineage(trials: Sequence[Trial], best: str) -> Plot:
     return Plot(list(dots.values()), lines, x_ticks, y_ticks)
 
 
-def f1_against_cost(trials: Sequence[Trial], best: str) -> Plot:
+def f1_against_cost(trials: Sequence[GenomeTrial], best: str) -> Plot:
     """Fitness by the compute of cross-validating a genome, with a line through those that nothing cheaper beats."""
     latest = _latest(trials)
     costs = [math.log10(trial.flops) for trial in latest.values()] or [9]
@@ -65,13 +65,13 @@ def f1_against_cost(trials: Sequence[Trial], best: str) -> Plot:
     return Plot(list(dots.values()), [(*pair, True) for pair in pairwise(front)], x_ticks, y_ticks)
 
 
-def _latest(trials: Sequence[Trial]) -> dict[str, Trial]:
+def _latest(trials: Sequence[GenomeTrial]) -> dict[str, GenomeTrial]:
     """Each genome at its longest training."""
     return {trial.id: trial for trial in trials if trial.status == "ok"}
 
 
 def _dots(
-    trials: dict[str, Trial], best: str, across: Callable[[Trial], float]
+    trials: dict[str, GenomeTrial], best: str, across: Callable[[GenomeTrial], float]
 ) -> tuple[dict[str, Dot], list[tuple[float, str]]]:
     points = [100 * trial.fitness for trial in trials.values()] or [0]
     step = next(each for each in (1, 2, 5, 10, 20) if max(points) - min(points) <= 5 * each)

@@ -10,9 +10,9 @@ from signsmith.agents.providers.prices import dollars
 from signsmith.boundary.gateway import Gateway, NetworkSettings
 from signsmith.boundary.ledger import Ledger
 from signsmith.classifiers.evolution import operators
-from signsmith.classifiers.evolution.material import TASKS
 from signsmith.classifiers.evolution.strategies import Evolution
-from signsmith.classifiers.evolution.trials import Candidate, Trial, has_trained_weights, trial_flops
+from signsmith.classifiers.evolution.training_data import TASKS
+from signsmith.classifiers.evolution.trials import GenomeCandidate, GenomeTrial, has_trained_weights, trial_flops
 from signsmith.cohort.concepts import Targets
 from signsmith.evidence.library import Library
 from signsmith.evidence.support.design import DesignChecker
@@ -68,17 +68,17 @@ def forecast(design: Design, trainers: TaskRunner, images: int, sizes: list[int]
     )
 
 
-def _played(design: Design, images: int) -> list[Trial]:
-    trials: dict[tuple[str, int], Trial] = {}
+def _played(design: Design, images: int) -> list[GenomeTrial]:
+    trials: dict[tuple[str, int], GenomeTrial] = {}
     random = Random(0)
 
-    def fitness(candidates: list[Candidate], epochs: int | None = None) -> list[Trial]:
+    def fitness(candidates: list[GenomeCandidate], epochs: int | None = None) -> list[GenomeTrial]:
         answers = []
         for each in candidates:
             full = design.epochs * has_trained_weights(each.genome)
             given = full if epochs is None else min(epochs, full)
             flops = trial_flops(each.genome, given, images, design.folds)
-            trial = Trial(
+            trial = GenomeTrial(
                 genome=each.genome,
                 epochs=given,
                 complete=given == full,

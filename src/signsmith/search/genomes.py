@@ -12,9 +12,9 @@ from signsmith.agents.genomes.proposals import GenomeBrief
 from signsmith.boundary.genome_feedback import GenomeFeedback
 from signsmith.boundary.ledger import Ledger
 from signsmith.classifiers.evolution.evaluator import Evaluator
-from signsmith.classifiers.evolution.material import Material
 from signsmith.classifiers.evolution.strategies import Evolution
-from signsmith.classifiers.evolution.trials import Candidate, Trial
+from signsmith.classifiers.evolution.training_data import TrainingData
+from signsmith.classifiers.evolution.trials import GenomeCandidate, GenomeTrial
 from signsmith.classifiers.ood import OodDetector
 from signsmith.cohort.concepts import Targets
 from signsmith.errors import BudgetSpent
@@ -68,7 +68,7 @@ class GenomeSearches(ParallelSearches):
         self._design, self._progress = study.evolve.design(study.recipe), progress
         self.library = open_library(study, self._gateway, targets.names, DesignChecker()) if self._provider else None
 
-    def develop(self, material: Material) -> None:
+    def develop(self, material: TrainingData) -> None:
         """Until each search has a `frozen` entry."""
 
         def search(name: str) -> None:
@@ -77,7 +77,7 @@ class GenomeSearches(ParallelSearches):
 
         self._each(search, material.trainers.close, closes_on_failure=True)  # a training may have an hour to go
 
-    def _search_and_freeze(self, name: str, material: Material) -> None:
+    def _search_and_freeze(self, name: str, material: TrainingData) -> None:
         design, seed = self._design, self._study.seed
         evaluator = Evaluator(material, self._rows[name], design.folds, design.epochs, seed, design.most_flops)
         evaluator.record = partial(self._record, name, evaluator)
@@ -85,7 +85,7 @@ class GenomeSearches(ParallelSearches):
         early = ""
         try:
             if self._consult(name, evaluator) or not evaluator.finished:
-                seeds = [Candidate(genome=each.genome, origin="author") for each in evaluator.finished]
+                seeds = [GenomeCandidate(genome=each.genome, origin="author") for each in evaluator.finished]
                 Evolution(design.space, evaluator, Random(seed), design.population, design.generations).run(
                     design.strategy, seeds
                 )
@@ -110,7 +110,7 @@ class GenomeSearches(ParallelSearches):
         from signsmith.agents.genomes.graph import GenomeAgent
 
         def train(genomes: Sequence[Genome]) -> list[GenomeFeedback]:
-            evaluator([Candidate(genome=genome, origin="author") for genome in genomes])
+            evaluator([GenomeCandidate(genome=genome, origin="author") for genome in genomes])
             return [evaluator.feedback(genome) for genome in genomes]
 
         study, ledger = self._study, self._ledger
@@ -118,12 +118,12 @@ class GenomeSearches(ParallelSearches):
         rounds = [entry.data for entry in ledger.of_kind("proposals") if entry.data["search"] == name]
         for proposals in rounds:
             train([Genome.model_validate(each["genome"]) for each in proposals["proposals"] if not each["refusal"]])
-        brief, check_time = brief_for(study, evaluator.material.targets, name), partial(self._check, lambda: True)
+        brief, check_time = brief_for(study, evaluator.data.targets, name), partial(self._check, lambda: True)
         agent = GenomeAgent(brief, caller, self.library, ledger, train, check_time, self._progress)
         return bool(agent.run(ledger.folder / PRIVATE / "checkpoints" / f"{name}.sqlite")["evolve"])
 
-    def _model(self, name: str, evaluator: Evaluator, best: Trial) -> ViTModel:
-        study, material, genome = self._study, evaluator.material, best.genome
+    def _model(self, name: str, evaluator: Evaluator, best: GenomeTrial) -> ViTModel:
+        study, material, genome = self._study, evaluator.data, best.genome
         cohort, targets, decision = material.cohort, material.targets, evaluator.decision(genome)
         trained = dict(material.refit(genome, best.epochs, evaluator.rows, study.seed).arrays)
         features = trained.pop("features")  # a fold's model is only scored, which needs no warning of strange images
@@ -147,7 +147,7 @@ class GenomeSearches(ParallelSearches):
         weights = compact(inherit(genome, material.trunk, len(targets.names)) | trained)
         return ViTModel(manifest, weights, decision.cutoffs, ood)
 
-    def _record(self, name: str, evaluator: Evaluator, trial: Trial) -> None:
+    def _record(self, name: str, evaluator: Evaluator, trial: GenomeTrial) -> None:
         self._ledger.append("genome", {"search": name, **trial.model_dump()}, key=f"{name}-{trial.id}-{trial.epochs}")
         if trial.status != "ok":
             self._progress(f"{name}: genome {trial.id} failed ({trial.status})")

@@ -11,7 +11,7 @@ import numpy as np
 from signsmith.classifiers.ood import OodDetector
 from signsmith.classifiers.stacknet.blending import fit_blend
 from signsmith.classifiers.stacknet.encoding import Encodings
-from signsmith.classifiers.stacknet.grid import Choice, Grid, Tuned
+from signsmith.classifiers.stacknet.grid import Grid, GridChoice, Tuned
 from signsmith.classifiers.stacknet.heads import fit_heads
 from signsmith.cohort.grouping import Grouping
 from signsmith.models.signs import SignModel
@@ -32,7 +32,7 @@ class FirstLevel:
     logits: dict[Input, np.ndarray] = field(default_factory=dict)
     arrays: Weights = field(default_factory=dict)
     heads: dict[Input, float] = field(default_factory=dict)
-    networks: dict[Input, tuple[Choice, ...]] = field(default_factory=dict)
+    networks: dict[Input, tuple[GridChoice, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

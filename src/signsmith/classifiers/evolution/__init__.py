@@ -1,1 +1,1 @@
-"""ETAS: the search for a genome. Only `fitting` imports torch, and it runs in a training sandbox."""
+"""ETAS: the search for a genome. Only `training` imports torch, and it runs in a training sandbox."""

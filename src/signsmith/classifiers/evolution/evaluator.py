@@ -8,8 +8,8 @@ import numpy as np
 from signsmith.boundary.feedback import SMALLEST_CLASS, rounded
 from signsmith.boundary.genome_feedback import CURVE_POINTS, MAX_LOSS, GenomeFeedback, TargetFeedback
 from signsmith.classifiers.evolution import fitness
-from signsmith.classifiers.evolution.material import Material
-from signsmith.classifiers.evolution.trials import Candidate, Trial, has_trained_weights, trial_flops
+from signsmith.classifiers.evolution.training_data import TrainingData
+from signsmith.classifiers.evolution.trials import GenomeCandidate, GenomeTrial, has_trained_weights, trial_flops
 from signsmith.cohort.grouping import Grouping
 from signsmith.errors import BudgetSpent
 from signsmith.programs.genome import Genome
@@ -17,8 +17,8 @@ from signsmith.sandbox.tasks import Outcome, TaskFault, required
 
 
 @dataclass(frozen=True)
-class Validation:
-    """Out of fold, in the order of the evaluator's `rows`."""
+class OutOfFold:
+    """In the order of the evaluator's `rows`."""
 
     logits: np.ndarray  # (1 + epochs, rows, targets)
     losses: np.ndarray
@@ -28,25 +28,25 @@ class Validation:
 class Evaluator:
     """A `Fitness`. `record` hears of each new trial, and `check` may raise before any is begun."""
 
-    material: Material
+    data: TrainingData
     development: np.ndarray
     folds: int
     epochs: int
     seed: int
     most_flops: float = np.inf
-    record: Callable[[Trial], None] = lambda _: None
+    record: Callable[[GenomeTrial], None] = lambda _: None
     check: Callable[[], None] = lambda: None
-    trials: dict[tuple[str, int], Trial] = field(default_factory=dict, init=False)
+    trials: dict[tuple[str, int], GenomeTrial] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
-        grouping = Grouping(self.material.cohort, self.development, self.seed)
+        grouping = Grouping(self.data.cohort, self.development, self.seed)
         dealt = grouping.deal(self.folds)
         self._sides = [grouping.sides(dealt == fold) for fold in np.unique(dealt)]
         self.rows = np.concatenate([check for _, check in self._sides])
-        self._present = self.material.targets.present[self.rows]
-        self._results: dict[tuple[str, int], Validation | TaskFault] = {}
+        self._present = self.data.targets.present[self.rows]
+        self._results: dict[tuple[str, int], OutOfFold | TaskFault] = {}
 
-    def __call__(self, candidates: list[Candidate], epochs: int | None = None) -> list[Trial]:
+    def __call__(self, candidates: list[GenomeCandidate], epochs: int | None = None) -> list[GenomeTrial]:
         keys = [self._key(each.genome, epochs) for each in candidates]
         new = {key: each for key, each in reversed(list(zip(keys, candidates, strict=True))) if key not in self.trials}
         due: list[tuple[str, int]] = []
@@ -65,26 +65,26 @@ class Evaluator:
         return [self.trials[key] for key in keys]
 
     @property
-    def finished(self) -> list[Trial]:
+    def finished(self) -> list[GenomeTrial]:
         """The genomes that were trained in full, the fittest first, and the cheaper first among equals."""
         done = (trial for trial in self.trials.values() if trial.complete and trial.status == "ok")
         return sorted(done, key=lambda trial: (-trial.fitness, trial.flops))
 
-    def best(self) -> Trial:
+    def best(self) -> GenomeTrial:
         for result in () if self.finished else self._results.values():
             if isinstance(result, TaskFault):
                 required(result, "No genome could be trained. The first")
         return self.finished[0]
 
-    def decision(self, genome: Genome) -> fitness.Decision:
-        return self._decision(self._validation(genome).logits[-1])
+    def decision(self, genome: Genome) -> fitness.CalibratedRule:
+        return self._decision(self._out_of_fold(genome).logits[-1])
 
     def feedback(self, genome: Genome) -> GenomeFeedback:
         """For a genome that was trained in full."""
         if isinstance(result := self._results[self._key(genome)], TaskFault):
             return GenomeFeedback(status=result.kind)
-        targets, present = self.material.targets, self._present
-        shown = targets.patients(self.material.cohort, self.rows) >= SMALLEST_CLASS
+        targets, present = self.data.targets, self._present
+        shown = targets.patients(self.data.cohort, self.rows) >= SMALLEST_CLASS
         stages = [self._decision(logits).calls(logits) for logits in _thinned(result.logits)] if shown.any() else []
         if not stages:
             return GenomeFeedback(status="ok", targets=(None,) * len(shown))
@@ -107,15 +107,15 @@ class Evaluator:
             return genome.varied(learning_rate=1e-4).digest, 0  # no rate is ever used
         return genome.digest, self.epochs if epochs is None else min(epochs, self.epochs)
 
-    def _train(self, due: dict[tuple[str, int], Candidate]) -> None:
+    def _train(self, due: dict[tuple[str, int], GenomeCandidate]) -> None:
         # Untrained, a network's features are the same in every fold, so one task serves them all.
         shares = {key: [[side] for side in self._sides] if key[1] else [self._sides] for key in due}
         work = [(due[key].genome, key[1], sides) for key in due for sides in shares[key]]
-        outcomes = self.material.trainers.each(lambda each: self.material.fit(*each, self.seed), work)
+        outcomes = self.data.trainers.each(lambda each: self.data.fit(*each, self.seed), work)
         for key, candidate in due.items():
             result = self._results[key] = _joined([next(outcomes) for _ in shares[key]])
-            self.trials[key] = Trial(
-                **{name: getattr(candidate, name) for name in Candidate.model_fields},
+            self.trials[key] = GenomeTrial(
+                **{name: getattr(candidate, name) for name in GenomeCandidate.model_fields},
                 epochs=key[1],
                 complete=key == self._key(candidate.genome),
                 status=result.kind if isinstance(result, TaskFault) else "ok",
@@ -130,16 +130,16 @@ class Evaluator:
         folds = zip(np.split(self._present, edges), np.split(self._decision(logits).calls(logits), edges), strict=True)
         return round(float(np.mean([np.nan_to_num(fitness.macro_f1(*fold)) for fold in folds])), 4)
 
-    def _decision(self, logits: np.ndarray) -> fitness.Decision:
-        return fitness.Decision.fit(logits, self._present, self.material.targets.multi_label)
+    def _decision(self, logits: np.ndarray) -> fitness.CalibratedRule:
+        return fitness.CalibratedRule.fit(logits, self._present, self.data.targets.multi_label)
 
-    def _validation(self, genome: Genome) -> Validation:
+    def _out_of_fold(self, genome: Genome) -> OutOfFold:
         result = self._results[self._key(genome)]
-        assert isinstance(result, Validation)
+        assert isinstance(result, OutOfFold)
         return result
 
 
-def _joined(outcomes: Sequence[Outcome | TaskFault]) -> Validation | TaskFault:
+def _joined(outcomes: Sequence[Outcome | TaskFault]) -> OutOfFold | TaskFault:
     logits: list[np.ndarray] = []
     losses: list[list[float]] = []
     for outcome in outcomes:
@@ -147,7 +147,7 @@ def _joined(outcomes: Sequence[Outcome | TaskFault]) -> Validation | TaskFault:
             return outcome
         logits += outcome.arrays.values()
         losses += outcome.facts["losses"]
-    joined = Validation(np.concatenate(logits, 1), np.mean(losses, 0))
+    joined = OutOfFold(np.concatenate(logits, 1), np.mean(losses, 0))
     if not (np.isfinite(joined.logits).all() and np.isfinite(joined.losses).all()):
         return TaskFault("error", "Its training diverged.")
     return joined

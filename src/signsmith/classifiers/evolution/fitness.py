@@ -15,7 +15,7 @@ SMALLEST_SLOPE = 1e-3
 
 
 @dataclass(frozen=True)
-class Decision:
+class CalibratedRule:
     """A calibration and cutoffs, fitted on out-of-fold logits."""
 
     slopes: np.ndarray

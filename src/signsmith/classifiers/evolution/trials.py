@@ -9,7 +9,7 @@ from signsmith.storage import Record
 ID_LENGTH = 12
 
 
-class Candidate(Record):
+class GenomeCandidate(Record):
     genome: Genome
     generation: int = 0
     origin: str = "random"  # or probe, author, crossover, mutation
@@ -20,7 +20,7 @@ class Candidate(Record):
         return self.genome.digest[:ID_LENGTH]
 
 
-class Trial(Candidate):
+class GenomeTrial(GenomeCandidate):
     epochs: int
     complete: bool  # more epochs are not to be had
     status: TrainingStatus
@@ -31,7 +31,7 @@ class Trial(Candidate):
 class Fitness(Protocol):
     """Algorithm 2."""
 
-    def __call__(self, candidates: list[Candidate], epochs: int | None = None) -> list[Trial]:
+    def __call__(self, candidates: list[GenomeCandidate], epochs: int | None = None) -> list[GenomeTrial]:
         """Trained in full, unless given fewer `epochs`. Raises BudgetSpent."""
 
 

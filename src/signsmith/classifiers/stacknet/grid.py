@@ -27,7 +27,7 @@ class Point(Record):
     batch_size: int
 
 
-class Choice(Point):
+class GridChoice(Point):
     f1: float  # the mean over folds; it was chosen on, so it is optimistic
 
 
@@ -35,7 +35,7 @@ class Choice(Point):
 class Tuned:
     weights: Weights  # of the best fold of the best point
     out_of_fold: np.ndarray  # logits for every image, each from the network that was not trained on its fold
-    choice: Choice
+    choice: GridChoice
 
 
 def points(settings: StackSettings) -> list[Point]:
@@ -99,7 +99,7 @@ class Grid:
 
         f1, point, logits, held = max(map(validate, points(self.settings)), key=lambda validated: validated[0])
         # Training is repeatable, so the one network that is wanted is trained again, and no other is ever kept.
-        return Tuned(train(point, held, for_weights=True).arrays, logits, Choice(**dict(point), f1=round(f1, 4)))
+        return Tuned(train(point, held, for_weights=True).arrays, logits, GridChoice(**dict(point), f1=round(f1, 4)))
 
     def _outcome(self, settings: dict[str, Any], arrays: Weights) -> Outcome:
         key = sha256(canonical_json([FORMAT_VERSION, self.base.key, self.pixels.key, Shared(arrays).key, settings]))

@@ -1,4 +1,4 @@
-"""Forward passes that learn nothing."""
+"""The frozen networks' forward pass over a stack's images, which learns nothing."""
 
 import math
 import threading

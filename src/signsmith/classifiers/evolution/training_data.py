@@ -17,11 +17,11 @@ from signsmith.sandbox.tasks import Outcome, Shared, Task, TaskFault, TaskRunner
 from signsmith.storage import canonical_json, sha256
 
 FORMAT_VERSION = 1
-TASKS = "signsmith.classifiers.evolution.fitting"
+TASKS = "signsmith.classifiers.evolution.training"
 Side = tuple[np.ndarray, np.ndarray]  # the rows to fit and the rows to check
 
 
-class Material:
+class TrainingData:
     """Thread-safe. With a `folder`, every finished task outlives the process.
 
     `limits` names the tasks' budgets. A task that exhausted them is not tried again until they change.
