@@ -9,6 +9,8 @@ import pytest
 from support.evolving import needs_torch
 
 from signsmith.errors import RunFailure
+from signsmith.networks.resnet_weights import resnet_shapes
+from signsmith.networks.weights import inherit, prefixed
 from signsmith.programs.genome import Genome, Layer
 from signsmith.sandbox import training
 from signsmith.sandbox.inside import frames
@@ -20,7 +22,7 @@ pytestmark = needs_torch
 
 # Stands in for a module of the product's, to see the sandbox from inside.
 LOOKING_AROUND = """
-import os, socket, time
+import os, socket, sys, time
 import numpy as np
 
 def look(arrays, settings):
@@ -37,6 +39,9 @@ def look(arrays, settings):
         "connect": works(lambda: socket.create_connection(("127.0.0.1", settings["port"]), 5)),
         "key": "PLANTED_KEY" in os.environ,
     }
+
+def imported(arrays, settings):
+    return {}, {"transformers": "transformers" in sys.modules}
 
 def total(arrays, settings):
     arrays["big"] += 1
@@ -87,6 +92,24 @@ def test_a_task_is_shut_in_and_fails_alone(sandbox_kind, looking, tmp_path, monk
         del big
         gc.collect()
         assert trainers.run(task("total", Shared({"big": np.ones(1000)}))).arrays["total"] == 2000
+
+
+@pytest.mark.slow
+def test_networks_run_inside_and_only_a_stack_has_transformers_imported(sandbox_kind, looking):
+    from signsmith.classifiers.stacknet.encoder import encode
+
+    genome, random = Genome.from_trunk("dinov2-small", 1, image_size=28).varied(layers=()), np.random.default_rng(0)
+    vit, pixels = inherit(genome, {}, 1), {"pixels": random.integers(0, 256, (2, 28, 28, 3), np.uint8)}
+    resnet = {name: np.full(shape, 0.01, np.float32) for name, shape in resnet_shapes(1).items()}
+    arrays, settings = prefixed("vit", vit) | prefixed("resnet", resnet) | pixels, {"genome": genome.model_dump()}
+    with training.Trainers(TrainingSettings(workers=1), sandbox_kind) as trainers:
+        frozen = Task("signsmith.networks.tokens:frozen_tokens", settings | {"taps": {"all": [1, 0]}}, vit | pixels)
+        assert required(trainers.run(frozen), "It").arrays["all"].shape == (2, 5, genome.width)
+        assert trainers.run(task("imported")).facts == {"transformers": False}
+        encoding = Task("signsmith.classifiers.stacknet.encoder:encode", settings | {"taps": [1]}, arrays)
+        inside = required(trainers.run(encoding), "It").arrays["encodings"]
+        assert trainers.run(task("imported")).facts == {"transformers": True}  # so no later task imports it again
+    assert inside == pytest.approx(encode(arrays, encoding.settings)[0]["encodings"], rel=0.02, abs=0.02)
 
 
 def test_an_answer_counts_even_if_its_process_has_already_ended():

@@ -49,7 +49,7 @@ def dark_and_light(images=16):
     ), labels
 
 
-def test_the_resnet_agrees_with_transformers(tmp_path):
+def test_folding_in_the_batch_normalisations_leaves_the_resnets_features(tmp_path):
     theirs, pixels = hub_resnet(), torch.randint(0, 256, (2, 64, 64, 3), dtype=torch.uint8)
     ours = ResNet(load_resnet(write_resnet(tmp_path, theirs)))(pixels)
     with torch.no_grad():

@@ -15,14 +15,18 @@ EXPANSION = 4
 NORM_EPSILON = 1e-5
 
 
+def stage_widths(width: int) -> list[int]:
+    return [EXPANSION * width << stage for stage in range(len(BLOCKS))]
+
+
 def resnet_features(width: int) -> int:
     """The four stages' channels together: 3,840 at the published width."""
-    return sum(EXPANSION * width << stage for stage in range(len(BLOCKS)))
+    return sum(stage_widths(width))
 
 
 def resnet_shapes(width: int) -> dict[str, tuple[int, ...]]:
     shapes: dict[str, tuple[int, ...]] = {}
-    for name, _, shape in _convolutions(width):
+    for name, _, shape in convolutions(width):
         shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
     return shapes
 
@@ -33,7 +37,7 @@ def load_resnet(folder: Path | None = None, offline: bool = False) -> Weights:
     stored = {name.removeprefix("resnet."): each for name, each in fetch_weights(REPOSITORY, folder, offline).items()}
     weights = {}
     try:
-        for ours, theirs, shape in _convolutions(len(stored["embedder.embedder.convolution.weight"])):
+        for ours, theirs, shape in convolutions(len(stored["embedder.embedder.convolution.weight"])):
             scale, shift, mean, variance = (
                 stored[f"{theirs}.normalization.{part}"] for part in ("weight", "bias", "running_mean", "running_var")
             )
@@ -47,12 +51,12 @@ def load_resnet(folder: Path | None = None, offline: bool = False) -> Weights:
     return weights
 
 
-def _convolutions(width: int) -> Iterator[tuple[str, str, tuple[int, ...]]]:
-    """Each one's name here, its name on the hub, and its shape."""
+def convolutions(width: int) -> Iterator[tuple[str, str, tuple[int, ...]]]:
+    """Each one's name here, its name in transformers' model, and its shape."""
     yield "stem", "embedder.embedder", (width, 3, 7, 7)
     entering = width
     for stage, blocks in enumerate(BLOCKS):
-        inner, leaving = width << stage, EXPANSION * width << stage
+        inner, leaving = width << stage, stage_widths(width)[stage]
         for block in range(blocks):
             ours, theirs = f"{stage}.{block}", f"encoder.stages.{stage}.layers.{block}"
             if block == 0:

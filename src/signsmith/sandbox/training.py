@@ -34,7 +34,7 @@ from signsmith.sandbox.settings import SandboxKind, TrainingSettings
 from signsmith.sandbox.tasks import Outcome, Shared, Task, TaskFault, TaskRunner
 
 OWN_FUNCTION = re.compile(r"signsmith\.(classifiers|networks)(\.\w+)+:[a-z]\w*")
-LIBRARIES = ("numpy", "torch", "pydantic", "platformdirs")
+LIBRARIES = ("numpy", "torch", "transformers", "pydantic", "platformdirs")
 PROCESSOR_FACTS = ("/proc/cpuinfo", "/sys/devices/system/cpu", "/dev/urandom")
 TORCH_ENVIRONMENT = {
     "MKL_NUM_THREADS": "1",
