@@ -25,7 +25,7 @@ class ResNet:
             folded.weight, folded.bias = (
                 nn.Parameter(as_tensor(weights[f"{ours}.{kind}"]), requires_grad=False) for kind in ("weight", "bias")
             )
-        self._model.to(self._type, memory_format=torch.channels_last)  # type: ignore[call-arg, arg-type]
+        self._model.to(self._type, memory_format=torch.channels_last)
 
     def __call__(self, pixels: Tensor) -> Tensor:
         """From uint8 (images, height, width, 3) to float32 (images, features)."""
