@@ -14,8 +14,8 @@ import torch
 
 from signsmith import Predictor, load_model, load_study, stack
 from signsmith.cohort.images import find_images, read_image
-from signsmith.networks.compute import as_tensor, autocast, hardware
-from signsmith.networks.pictures import prepare
+from signsmith.networks.device import as_tensor, autocast, hardware
+from signsmith.networks.preprocessing import prepare
 from signsmith.networks.resnet import ResNet
 from signsmith.networks.tokens import BATCH
 from signsmith.networks.vit import ViT

@@ -196,4 +196,5 @@ from signsmith.assistant.assistant import Assistant
 print(Assistant({str(built)!r}).ask("What is scabies?").answered, "torch" in sys.modules)
 """
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
-    assert printed == 'InputError The assistant needs onnxruntime. Run: pip install ".[assistant]"\nTrue False\n'
+    assert printed.startswith("InputError This needs onnxruntime. ")
+    assert printed.endswith('run: pip install ".[assistant]"\nTrue False\n')

@@ -1,10 +1,10 @@
 """What is installed and usable on this machine, and the command that fixes each lack. It asks no other machine."""
 
-import importlib.util
 import os
 from collections.abc import Iterator
 from typing import Literal
 
+from signsmith import extras
 from signsmith.agents.providers import kinds, provider_class
 from signsmith.errors import SignsmithError
 from signsmith.programs.parsing import parse_program
@@ -24,12 +24,6 @@ def area(scene):
 SANDBOX_FIXES: dict[Literal["docker", "kernel"], str] = {
     "docker": "Install and start Docker, and let this user reach its socket.",
     "kernel": "Use Linux 5.13 or later with libseccomp (apt install libseccomp2), or use Docker.",
-}
-EXTRAS = {
-    "benchmark": ("matplotlib", "xgboost"),
-    "torch": ("torch", "transformers"),
-    "assistant": ("qdrant_client", "onnxruntime"),
-    "web": ("fastapi", "python_multipart", "uvicorn"),
 }
 
 
@@ -77,8 +71,8 @@ def _home() -> Requirement:
 
 
 def _optional() -> Iterator[Requirement]:
-    for extra, modules in EXTRAS.items():
-        ok = all(importlib.util.find_spec(module) for module in modules)
+    for extra in extras.MODULES:
+        ok = not extras.lacking(extra)
         fix = "" if ok else f'pip install ".[{extra}]"'
         yield Requirement(
             name=f"{extra} extra", ok=ok, detail="installed" if ok else "not installed (optional)", fix=fix

@@ -13,18 +13,19 @@ from typing import Any
 import numpy as np
 
 from signsmith.agents.providers.settings import AuthorSettings
-from signsmith.classifiers.evolution.material import Material
+from signsmith.classifiers.evolution.training_data import TrainingData
 from signsmith.cohort.concepts import load_targets
 from signsmith.cohort.splits import Fold, plan_folds
 from signsmith.cohort.summary import summarise
 from signsmith.errors import InputError
+from signsmith.extras import require_extra
 from signsmith.jobs.held_out import HeldOutJob
 from signsmith.jobs.stack import stack
 from signsmith.metrics.held_out import FoldPredictions
 from signsmith.metrics.multi_label import TargetPredictions, score_targets
 from signsmith.models.inference import cohort_inputs
 from signsmith.models.vit import ViTModel
-from signsmith.networks.trunks import load_trunk, require_torch
+from signsmith.networks.trunks import load_trunk
 from signsmith.progress import Progress, silent
 from signsmith.reports.evolution import EvolutionLog, EvolveResult
 from signsmith.runs.folder import model_path
@@ -75,7 +76,7 @@ class EvolveJob(HeldOutJob[EvolveResult]):
     """A study with its cohort read, so that it can be estimated and then run."""
 
     def __init__(self, study: Study, out: Path | str, progress: Progress, stop: threading.Event | None = None) -> None:
-        require_torch()
+        require_extra("torch")
         if study.program:
             raise InputError("`evolve` searches for networks, so it takes no program. Remove that setting.")
         self._stack = _stack_study(study, study.evolve.stack) if study.evolve.stack else None
@@ -119,16 +120,16 @@ class EvolveJob(HeldOutJob[EvolveResult]):
         self.progress(f"{expected}, in the {trainers.kind} sandbox")
         self.ledger.append("forecast", expected.model_dump() | {"torch": metadata.version("torch")}, key="run")
         limits = self.study.training.model_dump_json(include={"seconds", "memory_mb"})
-        self._material = Material(
+        self._data = TrainingData(
             trainers, self.cohort, self._targets, space, self._trunk, folder, limits, self.progress
         )
-        yield from searches.models(self._material)
+        yield from searches.models(self._data)
         self.search_notes = searches.library.notes if searches.library else []
 
     def predict(self, name: str, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """On the cached tokens of the frozen layers. Calls are booleans, with a column for each target."""
         model, inputs = load_frozen(self.ledger, name, ViTModel), cohort_inputs(self.cohort, rows, None)
-        outputs = model.infer(replace(inputs, vit_logits=partial(self._material.logits, rows=rows)))
+        outputs = model.infer(replace(inputs, vit_logits=partial(self._data.logits, rows=rows)))
         if self._targets.multi_label:
             return outputs.concepts, outputs.concepts >= model.cutoffs
         return outputs.probabilities, np.eye(len(model.cutoffs), dtype=bool)[outputs.calls]

@@ -14,24 +14,24 @@ from signsmith.classifiers.decision_rule import softmax
 from signsmith.classifiers.ood import OodDetector
 from signsmith.classifiers.stacknet.blending import blended
 from signsmith.classifiers.stacknet.encoding import Backbone, Layout
-from signsmith.classifiers.stacknet.grid import Choice
+from signsmith.classifiers.stacknet.grid import GridChoice
 from signsmith.classifiers.stacknet.heads import head_logits
 from signsmith.classifiers.stacknet.meta_features import STATISTICS, cnn_shapes, meta_features
 from signsmith.errors import InputError
+from signsmith.extras import require_extra
 from signsmith.models import signs as sign_models
 from signsmith.models.arrays import Shapes, digest, require_shapes, vit_shapes
 from signsmith.models.container import ModelFile
 from signsmith.models.inference import Inputs, Outputs
 from signsmith.models.manifest import Header
 from signsmith.models.vit import MAX_TARGETS
-from signsmith.networks.pictures import prepare
+from signsmith.networks.preprocessing import prepare
 from signsmith.networks.resnet_weights import resnet_shapes
-from signsmith.networks.trunks import require_torch
 from signsmith.networks.weights import Weights, prefixed, under
 from signsmith.storage import Record, canonical_json, sha256
 
 if TYPE_CHECKING:
-    from signsmith.classifiers.stacknet.passes import Encoder
+    from signsmith.classifiers.stacknet.encoder import Encoder
     from signsmith.networks.vit import ViT
 
 # `single` is the multi-class ViT that a stack is compared with.
@@ -56,7 +56,7 @@ class Manifest(Header):
     backbone: str  # its digest
     base: str | None  # the fingerprint of the evolved model that the ViT came from
     heads: dict[Input, float]  # the inputs with linear heads on the backbone, and their penalties
-    networks: dict[Input, tuple[Choice, ...]]  # the inputs that are whole ViTs, and how each was trained
+    networks: dict[Input, tuple[GridChoice, ...]]  # the inputs that are whole ViTs, and how each was trained
     signs: sign_models.Manifest | None
     # STACK, and in a held-out fold those that it is compared with.
     meta_classifiers: dict[str, MetaClassifier] = Field(alias="judges", max_length=16)
@@ -153,8 +153,8 @@ class StackModel:
     @functools.cached_property
     def _encoder(self) -> "Encoder":
         assert self.backbone
-        require_torch()
-        from signsmith.classifiers.stacknet.passes import Encoder
+        require_extra("torch")
+        from signsmith.classifiers.stacknet.encoder import Encoder
 
         return Encoder(self.manifest.layout.genome, self.manifest.layout.taps, self.backbone.weights)
 

@@ -11,12 +11,12 @@ from pydantic import Field, model_validator
 from signsmith.classifiers import decision_rule
 from signsmith.classifiers.decision_rule import softmax
 from signsmith.classifiers.ood import OodDetector
+from signsmith.extras import require_extra
 from signsmith.models.arrays import digest, require_shapes, vit_shapes
 from signsmith.models.container import ModelFile
 from signsmith.models.inference import Inputs, Outputs
 from signsmith.models.manifest import Header
-from signsmith.networks.pictures import prepare
-from signsmith.networks.trunks import require_torch
+from signsmith.networks.preprocessing import prepare
 from signsmith.networks.weights import Weights, prefixed, under
 from signsmith.programs.genome import Genome
 from signsmith.storage import sha256
@@ -91,7 +91,7 @@ class ViTModel:
 
     @functools.cached_property
     def _network(self) -> "ViT":
-        require_torch()
+        require_extra("torch")
         from signsmith.networks.vit import ViT
 
         return ViT(self.manifest.genome, self.weights).untrainable()

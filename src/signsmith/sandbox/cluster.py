@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 
 from signsmith.errors import InputError, RunFailure, SignsmithError
+from signsmith.extras import require_extra
 from signsmith.programs.contract import Sign
 from signsmith.sandbox.backend import library_versions
 from signsmith.sandbox.cluster_address import checked_address, connect, own_machine
@@ -120,10 +121,9 @@ class _Worker:
         return self._opened(settings, kind).run(replace(task, shared=[self._shared[key] for key in keys]))
 
     def _opened(self, settings: TrainingSettings, kind: SandboxKind) -> TaskRunner:
-        from signsmith.networks.trunks import require_torch
         from signsmith.sandbox.training import Trainers
 
-        require_torch()
+        require_extra("torch")
         self._trainers = self._trainers or Trainers(settings.model_copy(update={"workers": 1}), kind)
         return self._trainers
 

@@ -7,6 +7,7 @@ import socket
 from typing import Any
 
 from signsmith.errors import InputError, RunFailure
+from signsmith.extras import require_extra
 
 CONNECT_SECONDS = 10
 
@@ -45,10 +46,9 @@ def connect(address: str) -> Any:
     if ipaddress.ip_address(host).is_loopback:
         # Otherwise Ray swaps a loopback address for the one that has a route to a public DNS server.
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
-    try:
-        import ray
-    except ImportError:
-        raise InputError('This needs Ray. In the folder that signsmith came in, run: pip install ".[ray]"') from None
+    require_extra("ray")
+    import ray
+
     try:
         ray.init(address, _node_ip_address=own, log_to_driver=False, logging_level=logging.ERROR)
     except (ConnectionError, RuntimeError, ValueError) as error:

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 from signsmith.classifiers.stacknet.encoding import Backbone, Layout
 from signsmith.errors import InputError
+from signsmith.extras import require_extra
 from signsmith.models.loading import load_model
 from signsmith.models.stack import StackModel
 from signsmith.models.vit import ViTModel
 from signsmith.networks.resnet_weights import load_resnet
-from signsmith.networks.trunks import load_trunk, require_torch
+from signsmith.networks.trunks import load_trunk
 from signsmith.networks.weights import compact, inherit, prefixed
 from signsmith.programs.genome import TRUNKS, Genome, TrunkName
 from signsmith.study.settings import Study
@@ -24,7 +25,7 @@ class Basis:
 
 def load_basis(study: Study) -> Basis:
     """An evolved model's ViT, an earlier stack's networks, or else the published trunk."""
-    require_torch()
+    require_extra("torch")
     folder, offline = study.training.weights, study.network.offline
     model = load_model(study.stack.base) if study.stack.base else None
     if isinstance(model, StackModel) and model.backbone:

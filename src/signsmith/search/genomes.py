@@ -10,9 +10,9 @@ import numpy as np
 from signsmith.agents.genomes.proposals import GenomeBrief
 from signsmith.boundary.genome_feedback import GenomeFeedback
 from signsmith.classifiers.evolution.evaluator import Evaluator
-from signsmith.classifiers.evolution.material import Material
 from signsmith.classifiers.evolution.strategies import Evolution
-from signsmith.classifiers.evolution.trials import Candidate, Trial
+from signsmith.classifiers.evolution.training_data import TrainingData
+from signsmith.classifiers.evolution.trials import GenomeCandidate, GenomeTrial
 from signsmith.classifiers.ood import OodDetector
 from signsmith.cohort.concepts import Targets
 from signsmith.errors import BudgetSpent
@@ -56,19 +56,19 @@ class GenomeSearches:
         self._design, asks = study.evolve.design(study.recipe), study.uses_language_model
         self.library = open_library(study, searches.gateway, targets.names, DesignChecker()) if asks else None
 
-    def models(self, material: Material) -> Generator[SearchResult, None, None]:
+    def models(self, data: TrainingData) -> Generator[SearchResult, None, None]:
         """A model from each search that is not yet frozen. A failure ends the trainings, which may take an hour."""
-        return self._searches.run(partial(self._search, material), material.trainers.close, closes_on_failure=True)
+        return self._searches.run(partial(self._search, data), data.trainers.close, closes_on_failure=True)
 
-    def _search(self, material: Material, name: str) -> SearchResult:
+    def _search(self, data: TrainingData, name: str) -> SearchResult:
         design, seed = self._design, self._study.seed
-        evaluator = Evaluator(material, self._searches.rows[name], design.folds, design.epochs, seed, design.most_flops)
+        evaluator = Evaluator(data, self._searches.rows[name], design.folds, design.epochs, seed, design.most_flops)
         evaluator.record = partial(self._record, name, evaluator)
         evaluator.check = partial(self._searches.check, lambda: bool(evaluator.finished))
         early = ""
         try:
             if self._ask_agent(name, evaluator) or not evaluator.finished:
-                seeds = [Candidate(genome=each.genome, origin="author") for each in evaluator.finished]
+                seeds = [GenomeCandidate(genome=each.genome, origin="author") for each in evaluator.finished]
                 Evolution(design.space, evaluator, Random(seed), design.population, design.generations).run(
                     design.strategy, seeds
                 )
@@ -92,7 +92,7 @@ class GenomeSearches:
         from signsmith.agents.genomes.graph import GenomeAgent
 
         def train(genomes: Sequence[Genome]) -> list[GenomeFeedback]:
-            evaluator([Candidate(genome=genome, origin="author") for genome in genomes])
+            evaluator([GenomeCandidate(genome=genome, origin="author") for genome in genomes])
             return [evaluator.feedback(genome) for genome in genomes]
 
         study, ledger = self._study, self._ledger
@@ -101,16 +101,16 @@ class GenomeSearches:
         for proposals in rounds:
             train([Genome.model_validate(each["genome"]) for each in proposals["proposals"] if not each["refusal"]])
         brief, check_time = (
-            brief_for(study, evaluator.material.targets, name),
+            brief_for(study, evaluator.data.targets, name),
             partial(self._searches.check, lambda: True),
         )
         agent = GenomeAgent(brief, caller, self.library, ledger, train, check_time, self._progress)
         return bool(agent.run(checkpoints_path(ledger.folder, name))["evolve"])
 
-    def _model(self, name: str, evaluator: Evaluator, best: Trial) -> ViTModel:
-        study, material, genome = self._study, evaluator.material, best.genome
-        cohort, targets, decision = material.cohort, material.targets, evaluator.decision(genome)
-        trained = dict(material.refit(genome, best.epochs, evaluator.rows, study.seed).arrays)
+    def _model(self, name: str, evaluator: Evaluator, best: GenomeTrial) -> ViTModel:
+        study, data, genome = self._study, evaluator.data, best.genome
+        cohort, targets, decision = data.cohort, data.targets, evaluator.decision(genome)
+        trained = dict(data.refit(genome, best.epochs, evaluator.rows, study.seed).arrays)
         features = trained.pop("features")  # a fold's model is only scored, which needs no warning of strange images
         ood = OodDetector.fit(features, cohort.groups[evaluator.rows]) if name == FINAL else None
         trained["head.weight"] = (trained["head.weight"] * decision.slopes[:, None]).astype(np.float32)
@@ -129,10 +129,10 @@ class GenomeSearches:
             development_fingerprint=cohort.fingerprint(evaluator.rows),
             versions={"torch": metadata.version("torch")},
         )
-        weights = compact(inherit(genome, material.trunk, len(targets.names)) | trained)
+        weights = compact(inherit(genome, data.trunk, len(targets.names)) | trained)
         return ViTModel(manifest, weights, decision.cutoffs, ood)
 
-    def _record(self, name: str, evaluator: Evaluator, trial: Trial) -> None:
+    def _record(self, name: str, evaluator: Evaluator, trial: GenomeTrial) -> None:
         self._ledger.append("genome", {"search": name, **trial.model_dump()}, key=f"{name}-{trial.id}-{trial.epochs}")
         if trial.status != "ok":
             self._progress(f"{name}: genome {trial.id} failed ({trial.status})")

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from signsmith.cache import Cache, key_of
 from signsmith.cohort.pixels import PixelStore
-from signsmith.networks.pictures import prepare
+from signsmith.networks.preprocessing import prepare
 from signsmith.networks.resnet_weights import WIDTH, resnet_features
 from signsmith.networks.weights import Weights
 from signsmith.programs.genome import Genome
@@ -101,5 +101,5 @@ class Encodings:
         layout = self.backbone.layout
         settings = {"genome": layout.genome.model_dump(mode="json"), "taps": layout.taps}
         pixels = {"pixels": prepare((self.pixels[row] for row in rows), layout.genome.image_size)}
-        task = Task("signsmith.classifiers.stacknet.passes:encode", settings, pixels, [self.backbone.shared])
+        task = Task("signsmith.classifiers.stacknet.encoder:encode", settings, pixels, [self.backbone.shared])
         return required(self.trainers.run(task), "Encoding the images").arrays["encodings"]

@@ -7,8 +7,8 @@ import numpy as np
 
 from signsmith.cohort.cohort import Cohort
 from signsmith.cohort.concepts import Targets
-from signsmith.networks.caching import cache_tokens, tokens_name
-from signsmith.networks.pictures import prepare
+from signsmith.networks.preprocessing import prepare
+from signsmith.networks.token_cache import cache_tokens, tokens_name
 from signsmith.networks.weights import Weights
 from signsmith.programs.genome import Genome
 from signsmith.programs.genome_space import Space
@@ -17,11 +17,11 @@ from signsmith.sandbox.tasks import Outcome, Shared, Task, TaskFault, TaskRunner
 from signsmith.storage import canonical_json, sha256
 
 FORMAT_VERSION = 1
-TASKS = "signsmith.classifiers.evolution.fitting"
+TASKS = "signsmith.classifiers.evolution.training"
 Side = tuple[np.ndarray, np.ndarray]  # the rows to fit and the rows to check
 
 
-class Material:
+class TrainingData:
     """Thread-safe. With a `folder`, every finished task outlives the process.
 
     `limits` names the tasks' budgets. A task that exhausted them is not tried again until they change.
