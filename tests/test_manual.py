@@ -1,17 +1,14 @@
 """The manual's examples run, its commands and settings exist, and its links and paths lead somewhere."""
 
-import os
 import re
 import shlex
-import subprocess
-import sys
 import tomllib
 from pathlib import Path
 
 import pytest
 import typer
-from markdown_it import MarkdownIt
 from support.dropping import dropped_in
+from support.manual import assert_the_walkthroughs_run, blocks, tokens
 
 import signsmith
 from signsmith.cli import app
@@ -19,14 +16,6 @@ from signsmith.programs.catalogue import chapters
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def tokens(page):
-    return MarkdownIt("gfm-like", {"linkify": False}).parse(page.read_text(encoding="utf-8"))
-
-
-def blocks(page, *languages):
-    return [(each.info, each.content) for each in tokens(page) if each.type == "fence" and each.info in languages]
 
 
 def inline(page, kind):
@@ -40,19 +29,7 @@ def anchors(page):
 
 @pytest.mark.slow
 def test_the_walkthroughs_run_as_written(tmp_path, fresh_home):
-    (tmp_path / "bin").mkdir()
-    (command := tmp_path / "bin/signsmith").write_text(f'#!/bin/sh\nexec "{sys.executable}" -m signsmith "$@"\n')
-    command.chmod(0o755)
-    environment, printed = os.environ | {"PATH": f"{command.parent}:{os.environ['PATH']}"}, ""
-    for language, code in blocks(ROOT / "docs/walkthroughs.md", "sh", "python"):
-        line = ["sh", "-ec", code] if language == "sh" else [sys.executable, "-c", code]
-        done = subprocess.run(line, cwd=tmp_path, env=environment, capture_output=True, text=True)
-        assert done.returncode == 0, f"{code}\n{done.stdout}\n{done.stderr}"
-        printed += done.stdout
-    assert "program-swapped" in printed and list((tmp_path / "citations").glob("*.bib"))
-    assert len((tmp_path / "predictions.csv").read_text().splitlines()) == 151
-    assert "lesion_size" in [sign.name for sign in signsmith.load_model(tmp_path / "runs/moles").signs]
-    assert "lesion_size" not in [sign.name for sign in signsmith.load_model(tmp_path / "refined").signs]
+    assert_the_walkthroughs_run(ROOT / "docs/walkthroughs.md", tmp_path)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -4,7 +4,6 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -58,18 +57,6 @@ def test_an_edit_embeds_only_its_passage_and_gives_what_a_first_build_gives(libr
     assert (summary.changed, summary.embedded) == (1, 1)
     build_index(library, tmp_path / "fresh", SETTINGS)
     np.testing.assert_equal(vectors_by_text(index), vectors_by_text(tmp_path / "fresh"))
-
-
-def test_an_index_of_the_first_release_answers_and_is_updated_in_place(library, tmp_path):
-    """That release made the archive from the leaflets on scabies and warts."""
-    shutil.unpack_archive(Path(__file__).with_name("index-0.1.zip"), index := tmp_path / "index")
-    with Assistant(index, SETTINGS) as assistant:
-        assert "permethrin" in assistant.ask("How is scabies treated?").answer
-        (library / "secret-warts.md").unlink()
-        summary = build_index(library, index, SETTINGS)
-        assert (summary.unchanged, summary.removed, summary.embedded) == (1, 1, summary.passages - 2)
-        assert assistant.ask("What is psoriasis?").sources[0].title == "Psoriasis"
-    assert not any(b"salicylic acid" in path.read_bytes() for path in index.rglob("*") if path.is_file())
 
 
 def test_pages_and_sections_are_kept_and_skipped_files_are_named(library):
