@@ -3,7 +3,8 @@ import os
 
 import pytest
 from support.assistant_library import SETTINGS
-from support.model_servers import Answer, AnthropicServer, Failure, OpenAIServer
+from support.model_servers import AnthropicServer, Failure, OpenAIServer
+from support.model_servers import Answer
 
 from signsmith.assistant.assistant import Assistant
 from signsmith.assistant.consent import ConsentRequired

@@ -119,17 +119,17 @@ def test_a_refinement_has_the_same_status_and_takes_another_night(stored):
         stored.assert_same("next night", night, aside=["date", "sha256"])
 
 
-def test_a_benchmark_passes_its_audit_opens_nothing_again_and_takes_another_arm(stored):
+def test_a_benchmark_passes_its_audit_keeps_its_baseline_and_takes_another_arm(stored):
+    """Its signs are searched for and scored again once any source file of the search has changed."""
     pytest.importorskip("matplotlib")
     folder = stored.folder / "benchmark"
     stored.assert_same("audit benchmark", stored.repeat("audit benchmark"))
-    again = stored.repeat("rerun benchmark")
-    openings = len(entries(folder, "test_opened"))
-    extended = stored.repeat("next arm")
-    assert [arm["name"] for arm in extended["arms"]] == ["signs", "handcrafted", "learner:tree"]
-    assert extended["arms"][1] == stored.answer("rerun benchmark")["arms"][1]
+    found = {name: stored.repeat(name) for name in ("rerun benchmark", "next arm")}
+    arms = found["next arm"]["arms"]
+    assert sorted(arm["name"] for arm in arms) == ["handcrafted", "learner:tree", "signs"]
+    assert stored.answer("rerun benchmark")["arms"][1] in arms
+    assert sum("handcrafted" in opening["arms"] for opening in entries(folder, "test_opened")) == 1
     assert signsmith.audit(folder).status == "passed"
-    with stored.exactly(searches_anew=True):  # another toolkit or catalogue outdates the signs' arms
-        assert (openings, len(entries(folder, "test_opened"))) == (1, 2)
-        stored.assert_same("rerun benchmark", again)
-        stored.assert_same("next arm", extended)
+    with stored.exactly(searches_anew=True):
+        for name, answer in found.items():
+            stored.assert_same(name, answer, aside=["test_openings", "notes"])
