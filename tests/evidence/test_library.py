@@ -13,7 +13,7 @@ from signsmith.evidence.document import CouldNotCheck, Document, Section
 from signsmith.evidence.library import Library
 from signsmith.evidence.recheck import recheck
 from signsmith.evidence.settings import EvidenceSettings
-from signsmith.evidence.sources import open_sources
+from signsmith.evidence.sources.live import LiveSources
 from signsmith.programs.contract import Citation, Claim
 
 TASK = {"task": "melanoma versus nevus", "classes": ["melanoma", "nevus"]}
@@ -214,7 +214,7 @@ def test_recheck_against_the_services(open_library, server, tmp_path, tmp_path_f
     verdict = open_library(server).verify(VEIL, cite(source="PMID 5", quote=VEIL_QUOTE))
 
     def fault():
-        live = open_sources(server.settings(), Gateway(Ledger(tmp_path_factory.mktemp("audit")), NetworkSettings()))
+        live = LiveSources(server.settings(), Gateway(Ledger(tmp_path_factory.mktemp("audit")), NetworkSettings()))
         return recheck(tmp_path / "run", VEIL, verdict, live=live, **TASK)
 
     assert fault() is None

@@ -1,7 +1,7 @@
 """Loopback literature services.
 
     with LiteratureServer([paper, retracted_paper]) as server:
-        sources = open_sources(server.settings(), gateway)  # or `server.endpoints` for a study file
+        sources = LiveSources(server.settings(), gateway)  # or `server.endpoints` for a study file
 
 It plays Europe PMC, Crossref and doi.org for the given `Document`s, in model-written replies. Each needs a `doi` or a
 `pmid`. One with a `pmcid` is open access: its first section is the abstract and the rest is full text. One with

@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from signsmith.auditing.examination import Examination, Fault
 from signsmith.auditing.nights import check_nights
@@ -12,12 +12,10 @@ from signsmith.boundary import signature
 from signsmith.boundary.gateway import Gateway, NetworkSettings
 from signsmith.boundary.ledger import BrokenLedger, Entry, Ledger, read_entries
 from signsmith.errors import InputError
+from signsmith.evidence.sources.live import LiveSources
 from signsmith.evidence.sources.settings import SourceSettings
 from signsmith.runs.folder import require_run
 from signsmith.storage import Record
-
-if TYPE_CHECKING:
-    from signsmith.evidence.sources import LiveSources
 
 # Checks that could not be made. They are not faults in the run, and it has not passed them either.
 INCOMPLETE = {"no-anchor", "could-not-check", "night-unfinished"}
@@ -187,12 +185,10 @@ def _check_reasons(found: Examination, run: Path, entry: Entry) -> None:
 
 
 @contextmanager
-def _live_sources(network: NetworkSettings | None, sources: SourceSettings | None) -> Iterator["LiveSources | None"]:
+def _live_sources(network: NetworkSettings | None, sources: SourceSettings | None) -> Iterator[LiveSources | None]:
     if network is None or network.offline:
         yield None
         return
-    from signsmith.evidence.sources import open_sources
-
     # An audit writes nothing to the run, and must not be answered from the run's cache.
     with tempfile.TemporaryDirectory() as scratch:
-        yield open_sources(sources or SourceSettings(), Gateway(Ledger(Path(scratch)), network))
+        yield LiveSources(sources or SourceSettings(), Gateway(Ledger(Path(scratch)), network))

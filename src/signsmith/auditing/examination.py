@@ -3,19 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from signsmith.boundary.ledger import Entry, feedback_bits
 from signsmith.errors import InputError
 from signsmith.evidence.document import CouldNotCheck
 from signsmith.evidence.recheck import recheck
+from signsmith.evidence.sources.live import LiveSources
 from signsmith.evidence.verdict import Verdict
 from signsmith.models.loading import load_model
 from signsmith.programs.contract import Claim
 from signsmith.storage import Record, sha256
-
-if TYPE_CHECKING:
-    from signsmith.evidence.sources import LiveSources
 
 SWAPPED = {"program": "program-swapped", "source_archived": "source-swapped", "frozen": "model-swapped"}
 
@@ -39,7 +37,7 @@ def digest_of_file(folder: Path, name: str) -> str | None:
 class Examination:
     """Its public fields, save `live`, are those of `Audit`."""
 
-    live: "LiveSources | None"
+    live: LiveSources | None
     task: str
     author: str
     ungrounded: bool

@@ -60,12 +60,8 @@ class Corpus:
 
     def best_copy(self, claim: Claim, citation: Citation, name: str) -> tuple[QuoteCheck, Document] | None:
         """Of the work that `name` identifies, the copy that does most for the citation."""
-
-        def best() -> tuple[QuoteCheck, Document] | None:
-            copies = [(examine(claim, citation, copy, self.checker), copy) for copy in self.copies.get(name, ())]
-            return max(copies, key=lambda copy: (not copy[0].reason, bool(copy[0].quote)), default=None)
-
-        return self._once((claim, citation), best)
+        copies = [(examine(claim, citation, copy, self.checker), copy) for copy in self.copies.get(name, ())]
+        return max(copies, key=lambda copy: (not copy[0].reason, bool(copy[0].quote)), default=None)
 
 
 @lru_cache(maxsize=1)

@@ -1,7 +1,6 @@
 """One spelling for each identifier, so that a work is the same work however it was cited."""
 
 import re
-from functools import lru_cache
 from urllib.parse import unquote, urlsplit
 
 from signsmith.evidence.document import Document
@@ -26,7 +25,6 @@ _PMCID = re.compile(
 _FILE = re.compile(r"file:[0-9a-f]{16}(?:-[0-9]+)?", re.IGNORECASE)
 
 
-@lru_cache(maxsize=4096)
 def normalise_identifier(text: str) -> str | None:
     """`doi:10.1/x` in lower case, `pmid:1`, `pmcid:PMC1`, `url:https://…` or `file:…`; None for anything else."""
     if len(text) > MAX_LENGTH:

@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import chain
-from typing import TYPE_CHECKING
 
 from signsmith.boundary.gateway import Gateway
 from signsmith.evidence.archive import archive, record_of
@@ -11,19 +11,16 @@ from signsmith.evidence.checks import RETRACTED, QuoteCheck, examine, is_same_wo
 from signsmith.evidence.corpus import Corpus, Once, corpus_for_signs
 from signsmith.evidence.document import CouldNotCheck, Document, Retraction
 from signsmith.evidence.identifiers import is_indexed, normalise_identifier
-from signsmith.evidence.index import Excerpt, ExcerptIndex
+from signsmith.evidence.index import ExcerptIndex
 from signsmith.evidence.readers import Folder, read_folder
 from signsmith.evidence.retrieval import Quotable, share_out
 from signsmith.evidence.settings import EvidenceSettings
-from signsmith.evidence.sources import open_sources
+from signsmith.evidence.sources.live import LiveSources
 from signsmith.evidence.support.checker import SupportChecker
 from signsmith.evidence.support.lexicon import rules_digest
 from signsmith.evidence.verdict import CHECKS, Outcome, SourceRecord, Verdict
 from signsmith.programs.contract import Citation, Claim
 from signsmith.storage import Record, sha256
-
-if TYPE_CHECKING:
-    from signsmith.evidence.sources import LiveSources
 
 SEARCHED = "literature_searched"
 RESULTS_A_QUERY = 10
@@ -52,7 +49,7 @@ class Library:
         self._folder = read_folder(settings.literature) if settings.literature else Folder()
         documents = tuple(self._folder.documents)
         self._corpus = Corpus(documents, checker) if checker else corpus_for_signs(documents, task, tuple(classes))
-        self._live = None if gateway.network.offline else open_sources(settings.sources, gateway)
+        self._live = None if gateway.network.offline else LiveSources(settings.sources, gateway)
         self._ledger, self._checker, self._once = gateway.ledger, self._corpus.checker, Once()
 
     @property
@@ -79,7 +76,8 @@ class Library:
     def search(self, queries: Sequence[str], limit: int = 24) -> list[Passage]:
         """Passages for all the queries, which take turns."""
         queries = [query for query in dict.fromkeys(" ".join(query.split()) for query in queries) if query]
-        rankings = [self._ranking(query) for query in queries]
+        corpus = self._corpus
+        rankings = [corpus.retriever.best_excerpts(query, [corpus.index(), self._found(query)]) for query in queries]
         for query in queries if self._live else ():  # so that `find_support` sees the same works after a resume
             self._ledger.append(SEARCHED, {"query": query}, key=sha256(query))
         can_check = self._live is not None
@@ -115,16 +113,11 @@ class Library:
         """The best sentence that `verify` accepts, from the user's files and the results of searches so far."""
         measured = self._checker.measured(claim)
         queries = tuple(sorted(entry.data["query"] for entry in self._ledger.of_kind(SEARCHED)))
-
-        def candidates() -> list[Quotable]:
-            pool = chain(self._corpus.quotable(), *map(self._quotable_in, queries))
-            supporting = (one for one in pool if self._checker.supports(one.reading, measured))
-            return sorted(
-                supporting, key=lambda one: (-self._checker.fit(one.reading, measured) * one.merit, one.document.id)
-            )
-
+        pool = chain(self._corpus.quotable(), *map(self._quotable_in, queries))
+        candidates = [one for one in pool if self._checker.supports(one.reading, measured)]
+        candidates.sort(key=lambda one: (-self._checker.fit(one.reading, measured) * one.merit, one.document.id))
         failed_works: set[str] = set()
-        for _, document, reading in self._once(("support", measured, queries), candidates):
+        for _, document, reading in candidates:
             if document.id in failed_works:
                 continue
             citation = Citation(source=document.id, quote=" ".join(reading.text.split()), title=document.title)
@@ -139,29 +132,25 @@ class Library:
 
     def _grade(self, claim: Claim, citation: Citation | None) -> tuple[Verdict, Document | None]:
         if citation is None:
-            return _verdict(
-                QuoteCheck({"resolves": "fail"}, "The sign cites nothing; give a source and a quote.")
-            ), None
+            return _unresolved("fail", "The sign cites nothing; give a source and a quote.")
         name = normalise_identifier(citation.source)
         if name is None:
             reason = "The source is not an identifier; give a passage's id, or a DOI, PMID, PMCID or URL."
-            return _verdict(QuoteCheck({"resolves": "fail"}, reason)), None
+            return _unresolved("fail", reason)
         best = self._corpus.best_copy(claim, citation, name)
         # The user's copy may be an abstract, or a bare reference, where the services have the whole text.
-        if self._live and not name.startswith("file:") and not (best and best[0].quote):
+        if (live := self._live) and not name.startswith("file:") and not (best and best[0].quote):
             try:
-                work = self._resolve(name, self._live)
+                work = self._once(("work", name), lambda: live.resolve(name))
                 if work and (work.sections or work.is_retracted or not best):
                     best = examine(claim, citation, work, self._checker), work
             except CouldNotCheck:
                 if not (best and name.startswith("url:")):
-                    return _verdict(
-                        QuoteCheck({}, "No service could confirm the source; cite a retrieved passage.")
-                    ), None
+                    return _unresolved("unchecked", "No service could confirm the source; cite a retrieved passage.")
         elif not best and not name.startswith("file:"):
-            return _verdict(QuoteCheck({}, "The run is offline and has no such work; cite a retrieved passage.")), None
+            return _unresolved("unchecked", "The run is offline and has no such work; cite a retrieved passage.")
         if not best:
-            return _verdict(QuoteCheck({"resolves": "fail"}, "No such work exists; cite a retrieved passage.")), None
+            return _unresolved("fail", "No such work exists; cite a retrieved passage.")
         check = self._with_retraction(*best)
         return _verdict(check, best[1]), best[1]
 
@@ -169,10 +158,8 @@ class Library:
         outcomes, reason, quote = check
         status: Retraction = "retracted" if self._corpus.is_retracted(document) else "unchecked"
         if status == "unchecked" and not reason and self._live and is_indexed(document):
-            try:
+            with suppress(CouldNotCheck):
                 status = self._retraction(document)
-            except CouldNotCheck:
-                status = "unchecked"
             if status == "unchecked":
                 reason = "No service could say whether the work is retracted; cite another, or try again later."
         if status == "retracted":
@@ -186,20 +173,17 @@ class Library:
             return document.retraction
         return self._once(("retraction", document.id), lambda: live.retraction(document))
 
-    def _resolve(self, name: str, live: "LiveSources") -> Document | None:
-        return self._once(("work", name), lambda: live.resolve(name))
-
     def _found(self, query: str) -> ExcerptIndex:
         """Of what the services found for one query."""
         live, index_of = self._live, self._corpus.index_of
         return self._once(("found", query), lambda: index_of(live.search(query, RESULTS_A_QUERY) if live else ()))
 
-    def _ranking(self, query: str) -> list[Excerpt]:
-        indexes = [self._corpus.index(), self._found(query)]
-        return self._once(("ranking", query), lambda: self._corpus.retriever.best_excerpts(query, indexes))
-
     def _quotable_in(self, query: str) -> list[Quotable]:
         return self._once(("quotable", query), lambda: self._corpus.retriever.quotable(self._found(query)))
+
+
+def _unresolved(outcome: Outcome, reason: str) -> tuple[Verdict, None]:
+    return _verdict(QuoteCheck({"resolves": outcome}, reason)), None
 
 
 def _verdict(check: QuoteCheck, document: Document | None = None) -> Verdict:

@@ -1,24 +1,18 @@
 """Repeats a citation's check for an audit."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from signsmith.errors import InputError
 from signsmith.evidence.archive import read_archived
 from signsmith.evidence.checks import RETRACTED, examine
 from signsmith.evidence.document import CouldNotCheck, Document
 from signsmith.evidence.identifiers import is_indexed
+from signsmith.evidence.sources.live import LiveSources
 from signsmith.evidence.support.checker import SupportChecker
 from signsmith.evidence.support.lexicon import rules_digest
 from signsmith.evidence.verdict import Verdict
 from signsmith.programs.contract import Citation, Claim
-
-if TYPE_CHECKING:
-    from signsmith.evidence.sources import LiveSources
-
-_checker = lru_cache(maxsize=4)(SupportChecker)
 
 
 def recheck(
@@ -28,7 +22,7 @@ def recheck(
     *,
     task: str,
     classes: Sequence[str],
-    live: "LiveSources | None" = None,
+    live: LiveSources | None = None,
     checker: SupportChecker | None = None,
 ) -> str | None:
     """None if a verified citation holds up against the archived text; otherwise what is wrong.
@@ -42,7 +36,7 @@ def recheck(
     except InputError as error:
         return str(error)
     citation = Citation(source=document.id, quote=verdict.quote)
-    outcomes, reason, _ = examine(claim, citation, document, checker or _checker(task, tuple(classes)))
+    outcomes, reason, _ = examine(claim, citation, document, checker or SupportChecker(task, classes))
     # The rules of support change, and one release's must not condemn a run that honestly passed another's.
     failed = {check for check, outcome in outcomes.items() if outcome == "fail"}
     if reason and (failed != {"support"} or verdict.rules == rules_digest()):
@@ -50,7 +44,7 @@ def recheck(
     return _today(document, live) if live else None
 
 
-def _today(document: Document, live: "LiveSources") -> str | None:
+def _today(document: Document, live: LiveSources) -> str | None:
     if document.origin != "file":
         current = live.resolve(document.id, any_page=True)
         if current is None:

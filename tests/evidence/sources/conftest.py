@@ -4,7 +4,8 @@ from support.literature_server import LiteratureServer, forbid_other_hosts
 from signsmith.boundary.fetch import Fetcher
 from signsmith.boundary.gateway import Gateway, NetworkSettings
 from signsmith.boundary.ledger import Ledger
-from signsmith.evidence.sources import open_sources, pace
+from signsmith.evidence.sources import pace
+from signsmith.evidence.sources.live import LiveSources
 
 
 class Clock:
@@ -52,4 +53,4 @@ def client(server, gateway):
 
 @pytest.fixture
 def live(server, gateway):
-    return lambda *use, **settings: open_sources(server.settings(use=use or ("europepmc",), **settings), gateway)
+    return lambda *use, **settings: LiveSources(server.settings(use=use or ("europepmc",), **settings), gateway)

@@ -14,7 +14,7 @@ from support.literature_server import Response
 
 from signsmith.boundary.gateway import Gateway, NetworkSettings
 from signsmith.evidence.document import CouldNotCheck, Document, Section
-from signsmith.evidence.sources import open_sources
+from signsmith.evidence.sources.live import LiveSources
 from signsmith.evidence.sources.settings import SourceSettings
 
 
@@ -149,7 +149,7 @@ def test_an_unreachable_service_is_given_up(gateway, server):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         endpoints = server.endpoints | {"europepmc": f"http://127.0.0.1:{deaf.getsockname()[1]}"}
-        sources = open_sources(SourceSettings(endpoints=endpoints), gateway)
+        sources = LiveSources(SourceSettings(endpoints=endpoints), gateway)
         assert not any(sources.search(f"query {number}", 5) for number in range(20))
     assert len(gateway.ledger.entries) == 2
     assert len(sources.failures) == 1
@@ -171,7 +171,7 @@ def test_a_resumed_run_asks_only_what_failed(live, server, gateway):
     first, asked = work(live()), len(server.requests)
     assert len(first[0]) == 4
     assert work(live()) == first
-    offline = open_sources(server.settings(), Gateway(gateway.ledger, NetworkSettings(offline=True)))
+    offline = LiveSources(server.settings(), Gateway(gateway.ledger, NetworkSettings(offline=True)))
     assert work(offline) == first
     assert (offline.search("rim", 5), offline.failures) == ([], ["europepmc: this run is offline"])
     assert len(server.requests) == asked
