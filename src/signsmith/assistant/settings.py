@@ -5,35 +5,26 @@ from typing import Any
 
 from pydantic import Field, ValidationError, field_validator
 
-from signsmith.agents.providers.settings import AuthorSettings
+from signsmith.agents.providers.settings import Address, AuthorSettings, VariableName, plain_address
 from signsmith.boundary.gateway import NetworkSettings
 from signsmith.cores import usable_cores
 from signsmith.errors import InputError
 from signsmith.storage import Record
+from signsmith.validation import merged, problems
 
 
 class ServiceSettings(Record):
-    url: str
-    key_variable: str | None = None  # the variable's name, never the key
-
-    @field_validator("url")
-    @classmethod
-    def _plain_address(cls, url: str) -> str | None:
-        return AuthorSettings(base_url=url).base_url
-
-    @field_validator("key_variable")
-    @classmethod
-    def _names_a_variable(cls, name: str | None) -> str | None:
-        return AuthorSettings(key_variable=name).key_variable
+    url: Address
+    key_variable: VariableName | None = None
 
 
 class CohereSettings(ServiceSettings):
-    url: str = "https://api.cohere.com"
+    url: Address = "https://api.cohere.com"
     model: str = "rerank-v3.5"
 
 
 class LlamaParseSettings(ServiceSettings):
-    url: str = "https://api.cloud.llamaindex.ai"
+    url: Address = "https://api.cloud.llamaindex.ai"
     tier: str = "cost_effective"
 
 
@@ -71,7 +62,7 @@ class AssistantSettings(Record):
     @field_validator("trusted")
     @classmethod
     def _as_destinations(cls, addresses: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(url if url == "exchange" else ServiceSettings(url=url).url for url in addresses)
+        return tuple(url if url == "exchange" else plain_address(url) for url in addresses)
 
 
 DEFAULTS = AssistantSettings()
@@ -79,11 +70,7 @@ DEFAULTS = AssistantSettings()
 
 def assistant_settings(authors: Sequence[str], named: Mapping[str, Any]) -> AssistantSettings:
     """Settings are named as in `network.offline`. Those under `author.` hold for each of `authors`."""
-    tables: dict[str, Any] = {}
-    for name, value in named.items():
-        table, dot, inner = name.partition(".")
-        earlier = tables.get(table)
-        tables[table] = (earlier if isinstance(earlier, dict) else {}) | {inner: value} if dot else value
+    tables = merged({}, named)
     shared = tables.pop("author", {})
     if not isinstance(shared, dict) or (shared and not authors) or (authors and "models" in tables):
         raise InputError("Name language models either with --author and --set author.NAME=…, or with --set models=….")
@@ -93,7 +80,6 @@ def assistant_settings(authors: Sequence[str], named: Mapping[str, Any]) -> Assi
     try:
         return AssistantSettings.model_validate({"models": writers} | tables)
     except ValidationError as error:
-        first = error.errors()[0]
-        cause = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
-        name = ".".join(map(str, first["loc"]))
-        raise InputError(f"The assistant's setting {name}: {cause.removeprefix('Value error, ')}.") from None
+        name, message, is_unknown = problems(error)[0]
+        cause = "there is no such setting" if is_unknown else message
+        raise InputError(f"The assistant's setting {name}: {cause}.") from None

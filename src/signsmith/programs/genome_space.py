@@ -6,6 +6,7 @@ from pydantic import Field, ValidationError, model_validator
 
 from signsmith.programs.genome import TRUNKS, Genome, Layer, Pooling, TrunkName
 from signsmith.storage import Record
+from signsmith.validation import problems
 
 # The genes that belong to the whole network, in the order in which crossover sees them, before the layers.
 NETWORK_GENES = ("frozen", "grid", "pooling", "penalty", "learning_rate")
@@ -74,9 +75,8 @@ class Space(Record):
         try:
             return Genome.model_validate(genes | self.model_dump(include={"trunk", "width", "patch", "image_size"}))
         except ValidationError as error:
-            first = error.errors()[0]
-            where = ".".join(map(str, first["loc"]))[:60]
-            raise ValueError(f"{where or 'genome'}: {first['msg'].removeprefix('Value error, ')}") from None
+            name, message, _ = problems(error)[0]
+            raise ValueError(f"{name[:60] or 'genome'}: {message}") from None
 
     def objection(self, genome: Genome) -> str | None:
         """Why a genome lies outside this space, or None."""

@@ -9,6 +9,7 @@ from signsmith.errors import InputError
 from signsmith.programs.genome import TrunkName
 from signsmith.programs.genome_space import Space
 from signsmith.storage import Record
+from signsmith.validation import problems
 
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {"strategy": "halving", "population": 5, "generations": 2, "folds": 3, "epochs": 2},
@@ -56,11 +57,7 @@ class EvolveSettings(SearchSize):
         try:
             space = Space.over(trunk, **self.space) if trunk else Space.model_validate(self.space)
         except ValidationError as error:
-            first = error.errors()[0]
-            name, problem = (
-                ".".join(["evolve.space", *map(str, first["loc"])]),
-                first["msg"].removeprefix("Value error, "),
-            )
+            name, problem, _ = problems(error, "evolve.space")[0]
             raise InputError(f"{name}: {problem}. Its settings are {', '.join(Space.model_fields)}.") from None
         given = self.model_dump(include=set(SearchSize.model_fields), exclude_none=True)
         return Design(space=space, **PRESETS[recipe] | given)

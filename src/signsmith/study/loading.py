@@ -9,7 +9,8 @@ from typing import Any
 from signsmith.cohort.settings import CohortSettings
 from signsmith.errors import InputError
 from signsmith.storage import read_text, require_version
-from signsmith.study.settings import FORMAT_VERSION, Study, merged, validated
+from signsmith.study.settings import FORMAT_VERSION, Study, validated
+from signsmith.validation import merged
 
 MAX_STUDY_BYTES = 64 << 10
 MAX_DEPTH = 4

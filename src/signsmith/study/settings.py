@@ -20,6 +20,7 @@ from signsmith.sandbox.settings import ClusterSettings, SandboxSettings, Trainin
 from signsmith.storage import Record
 from signsmith.study.evolve import EvolveSettings
 from signsmith.study.refine import RefineSettings
+from signsmith.validation import Problem, merged, problems
 
 FORMAT_VERSION = 1
 
@@ -95,28 +96,18 @@ class Study(Record):
         return validated(merged(self.model_dump(exclude_unset=True), settings), "The study")
 
 
-def merged(fields: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
-    """With `settings`, named as in `budget.rounds`, put into their tables. None is ignored."""
-    result = dict(fields)
-    for name, value in settings.items():
-        table, dot, rest = name.partition(".")
-        if value is not None:
-            inner = result.get(table)
-            result[table] = merged(inner if isinstance(inner, dict) else {}, {rest: value}) if dot else value
-    return result
-
-
 def validated(fields: dict[str, Any], where: str) -> Study:
     try:
         return Study.model_validate(fields)
     except ValidationError as error:
-        problems = [_explained(".".join(map(str, each["loc"])), each["type"], each["msg"]) for each in error.errors()]
-        raise InputError(f"{where} has a wrong setting. {' '.join(problems[:5])}") from None
+        explanations = " ".join(map(_explained, problems(error)[:5]))
+        raise InputError(f"{where} has a wrong setting. {explanations}") from None
 
 
-def _explained(name: str, kind: str, message: str) -> str:
-    if kind != "extra_forbidden":
-        return f"{name + ': ' if name else ''}{message.removeprefix('Value error, ')}."
+def _explained(problem: Problem) -> str:
+    name, message, is_unknown = problem
+    if not is_unknown:
+        return f"{name}: {message}." if name else f"{message}."
     known = _setting_names(Study)
     elsewhere = [each for each in known if each.rpartition(".")[2] == name.rpartition(".")[2].lower()]
     near = elsewhere or difflib.get_close_matches(name.lower(), known, 1)

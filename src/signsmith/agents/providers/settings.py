@@ -1,19 +1,42 @@
 """Who writes the programs, and how to reach them. Nothing here imports an SDK."""
 
 import re
-from typing import Self
+from typing import Annotated, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from signsmith.agents.providers import kinds, provider_class, usage
 from signsmith.storage import Record
 
 
+def plain_address(url: str) -> str:
+    url = url.strip().rstrip("/")
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or re.search(r"\s", url):
+        raise ValueError("give the whole address, as in http://localhost:11434/v1")
+    if "@" in parts.netloc or "?" in url or "#" in url:
+        raise ValueError(
+            "the address goes into the ledger, so it may hold no password or query; "
+            "use key_variable for a key and azure_api_version for Azure's api-version"
+        )
+    return re.sub(r"/(chat/completions|v1/messages)$", "", url)  # consoles show the endpoint; the SDKs append it
+
+
+def _variable_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
+        raise ValueError("give an environment variable's name in capitals, such as GEMINI_API_KEY, not the key")
+    return name
+
+
+Address = Annotated[str, AfterValidator(plain_address)]
+VariableName = Annotated[str, AfterValidator(_variable_name)]  # settings are stored, so they never hold a key
+
+
 class AuthorSettings(Record):
     name: str = "catalogue"
-    base_url: str | None = None
-    key_variable: str | None = None  # the variable's name: settings are stored, so they never hold a key
+    base_url: Address | None = None
+    key_variable: VariableName | None = None
     azure_api_version: str | None = None
     temperature: float | None = Field(default=None, ge=0, le=2)  # None is not sent, since some models reject any
     max_output_tokens: int = Field(default=32_000, gt=0)
@@ -60,29 +83,6 @@ class AuthorSettings(Record):
                 "for Azure, Ollama, vLLM or Gemini, use openai:MODEL and set base_url"
             )
         return f"{kind}:{target}" if target else kind
-
-    @field_validator("base_url")
-    @classmethod
-    def _plain_address(cls, url: str | None) -> str | None:
-        if url is None:
-            return None
-        url = url.strip().rstrip("/")
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0 or re.search(r"\s", url):
-            raise ValueError("give the whole address, as in http://localhost:11434/v1")
-        if "@" in parts.netloc or "?" in url or "#" in url:
-            raise ValueError(
-                "the address goes into the ledger, so it may hold no password or query; "
-                "use key_variable for a key and azure_api_version for Azure's api-version"
-            )
-        return re.sub(r"/(chat/completions|v1/messages)$", "", url)  # consoles show the endpoint; the SDKs append it
-
-    @field_validator("key_variable")
-    @classmethod
-    def _names_a_variable(cls, name: str | None) -> str | None:
-        if name is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
-            raise ValueError("give an environment variable's name in capitals, such as GEMINI_API_KEY, not the key")
-        return name
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
