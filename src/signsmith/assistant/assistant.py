@@ -11,11 +11,11 @@ from typing import Self
 from signsmith.assistant.answer import CitedAnswer, CitedClaim, IndexedPassage, Notice
 from signsmith.assistant.cohere import Cohere
 from signsmith.assistant.consent import Consent, ConsentRequired, Outgoing, Permission
-from signsmith.assistant.context import Found, find_passages
+from signsmith.assistant.context import RetrievedContext, find_passages
 from signsmith.assistant.conversation import ChatTurn
 from signsmith.assistant.enquiry import Enquiry, enquire
 from signsmith.assistant.finding import Finding
-from signsmith.assistant.generation import Authorship, Writers, outgoing
+from signsmith.assistant.generation import AnswerGenerator, GenerationLog, outgoing
 from signsmith.assistant.quotations import quotations
 from signsmith.assistant.retrieval import HybridRetriever
 from signsmith.assistant.safety import warnings
@@ -23,6 +23,7 @@ from signsmith.assistant.services import open_gateway
 from signsmith.assistant.settings import DEFAULTS, AssistantSettings
 from signsmith.assistant.store import ID_DIGITS, PassageStore
 from signsmith.boundary.gateway import Gateway
+from signsmith.boundary.messages import ModelCall
 from signsmith.errors import InputError
 
 SOURCES = 5
@@ -57,7 +58,7 @@ class Assistant:
             stack.callback(self._retriever.close)
             self._cohere = Cohere(settings.cohere, self._gateway) if settings.cohere else None
             rarity = self._retriever.rarity
-            self._writers = Writers(settings, self._gateway, rarity, self._stop) if settings.models else None
+            self._generator = AnswerGenerator(settings, self._gateway, rarity, self._stop) if settings.models else None
             self._opened = stack.pop_all()
 
     @cached_property
@@ -101,7 +102,7 @@ class Assistant:
             raise InputError(f"The limit is {limit}; give one from 1 to {MAX_LIMIT}.")
         question, permission = enquire(question).question, self._permission(consent)
         hits = self._retriever.search(question, permission, limit=limit)
-        return self._reranked(Found(question, [hit.passage for hit in hits]), permission)[:limit]
+        return self._reranked(question, [hit.passage for hit in hits], permission)[:limit]
 
     def passage(self, id: str) -> IndexedPassage:
         """Look up the passage that a citation names.
@@ -144,11 +145,8 @@ class Assistant:
         >>> outgoing = assistant.preview("How is scabies treated?")  # for the user to read and agree to
         >>> answer = assistant.ask("How is scabies treated?", consent=[each.digest for each in outgoing])
         """
-        enquiry, permission = enquire(question, finding, symptoms, history), self._permission(None)
         try:
-            passages = self._sources(enquiry, permission).passages
-            if passages and self._writers:
-                permission.require(map(outgoing, self._writers.calls(enquiry, passages)))
+            self._prepare(enquire(question, finding, symptoms, history), None)
         except ConsentRequired as need:
             return need.outgoing
         return []
@@ -222,51 +220,49 @@ class Assistant:
         --------
         >>> *claims, answer = assistant.stream("How is scabies treated?")
         """
-        enquiry, permission = enquire(question, finding, symptoms, history), self._permission(consent)
-        found, authorship = self._sources(enquiry, permission), Authorship()
-        written: Iterator[CitedClaim] = iter(())
-        if found.passages and self._writers:
-            calls = self._writers.calls(enquiry, found.passages)
-            permission.require(map(outgoing, calls))
-            written = self._writers.write(found.query, found.passages, calls, authorship)
-        return self._answering(enquiry, found, written, authorship)
+        enquiry = enquire(question, finding, symptoms, history)
+        return self._answering(enquiry, *self._prepare(enquiry, consent))
+
+    def _prepare(self, enquiry: Enquiry, consent: Consent) -> tuple[RetrievedContext, list[ModelCall]]:
+        """The sources, and the calls to the models, which `consent` must cover."""
+        permission = self._permission(consent)
+        context = find_passages(enquiry, self._retriever, permission)
+        passages = self._reranked(context.query, context.passages, permission)[:SOURCES]
+        calls = self._generator.calls(enquiry, passages) if self._generator and passages else []
+        permission.require(map(outgoing, calls))
+        return context._replace(passages=passages), calls
 
     def _answering(
-        self, enquiry: Enquiry, found: Found, written: Iterator[CitedClaim], authorship: Authorship
+        self, enquiry: Enquiry, context: RetrievedContext, calls: list[ModelCall]
     ) -> Iterator[CitedClaim | CitedAnswer]:
-        claims = []
-        for claim in written:
-            claims.append(claim)
-            yield claim
-        if found.passages and not claims and not authorship.declined:
-            claims = quotations(found, self._retriever.reranker)
-            if self._writers and claims:
-                authorship.notices.append(Notice(kind="model", text="These are the sources' own words instead."))
-            authorship.written_by.clear()
+        claims, log = [], GenerationLog()
+        if self._generator and calls:
+            for claim in self._generator.write(context.query, context.passages, calls, log):
+                claims.append(claim)
+                yield claim
+        if context.passages and not claims and not log.declined:
+            claims = quotations(context, self._retriever.reranker)
+            if self._generator and claims:
+                log.notices.append(Notice(kind="model", text="These are the sources' own words instead."))
+            log.written_by.clear()
             yield from claims
-        yield _assemble(enquiry, found.passages if claims else [], claims, authorship)
+        yield _assemble(enquiry, context.passages if claims else [], claims, log)
 
     def _permission(self, consent: Consent) -> Permission:
         if self._stop.is_set():
             raise InputError("This assistant is closed. Open another.")
         return Permission(consent, self._settings.trusted)
 
-    def _sources(self, enquiry: Enquiry, permission: Permission) -> Found:
-        found = find_passages(enquiry, self._retriever, permission)
-        return found._replace(passages=self._reranked(found, permission)[:SOURCES])
-
-    def _reranked(self, found: Found, permission: Permission) -> list[IndexedPassage]:
-        if self._cohere and found.passages:
-            return self._cohere.rerank(found.query, found.passages, permission)
-        return found.passages
+    def _reranked(self, query: str, passages: list[IndexedPassage], permission: Permission) -> list[IndexedPassage]:
+        return self._cohere.rerank(query, passages, permission) if self._cohere and passages else passages
 
 
 def _assemble(
-    enquiry: Enquiry, sources: list[IndexedPassage], claims: list[CitedClaim], authorship: Authorship
+    enquiry: Enquiry, sources: list[IndexedPassage], claims: list[CitedClaim], log: GenerationLog
 ) -> CitedAnswer:
-    opening, closing = list(warnings(enquiry.question, enquiry.symptoms, enquiry.finding)), authorship.notices
-    if authorship.withheld:
-        count = "1 statement was" if authorship.withheld == 1 else f"{authorship.withheld} statements were"
+    opening, closing = list(warnings(enquiry.question, enquiry.symptoms, enquiry.finding)), log.notices
+    if log.withheld:
+        count = "1 statement was" if log.withheld == 1 else f"{log.withheld} statements were"
         closing.insert(0, Notice(kind="withheld", text=f"{count} left out as not borne out by the sources."))
     if not claims:
         closing.append(Notice(kind="not_covered", text="The indexed literature does not cover this question."))
@@ -281,7 +277,7 @@ def _assemble(
         answer="\n\n".join(filter(None, blocks)),
         sources=tuple(sources),
         claims=tuple(claims),
-        withheld=authorship.withheld,
+        withheld=log.withheld,
         notices=(*opening, *closing),
-        written_by=tuple(authorship.written_by),
+        written_by=tuple(log.written_by),
     )

@@ -9,12 +9,11 @@ from signsmith.assistant.consent import Outgoing, Permission
 from signsmith.assistant.services import JsonService
 from signsmith.assistant.settings import CohereSettings
 from signsmith.boundary.gateway import Gateway
-from signsmith.boundary.messages import ServiceCall
 
 
 class Cohere:
     def __init__(self, settings: CohereSettings, gateway: Gateway) -> None:
-        self._settings, self._service = settings, JsonService(settings, "COHERE_API_KEY", gateway)
+        self._settings, self._service = settings, JsonService("cohere", settings, "COHERE_API_KEY", gateway)
         self._order = lru_cache(maxsize=256)(self._ask)  # a call that stops for more consent is made again
 
     def rerank(self, question: str, passages: Sequence[IndexedPassage], permission: Permission) -> list[IndexedPassage]:
@@ -28,8 +27,7 @@ class Cohere:
         return [passages[position] for position in order]
 
     def _ask(self, text: str) -> list[int]:
-        call = ServiceCall(destination=self._settings.url, service="cohere", content=text)
-        reply = self._service.request(call, "POST", "/v2/rerank", json=json.loads(text))
+        reply = self._service.request(text, "POST", "/v2/rerank", json=json.loads(text))
         try:
             return [int(hit["index"]) for hit in sorted(reply["results"], key=lambda hit: -hit["relevance_score"])]
         except (LookupError, TypeError, ValueError):

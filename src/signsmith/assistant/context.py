@@ -13,14 +13,14 @@ from signsmith.assistant.terms import specific
 _PERSONAL = re.compile(r"(?i)\b(?:i|me|my|there)\b")
 
 
-class Found(NamedTuple):
+class RetrievedContext(NamedTuple):
     query: str  # the question, standing alone
     passages: list[IndexedPassage]  # best first; empty where the index does not cover it
     topic: str = ""
     follow_up: str = ""  # the question as it was asked, if it wants one thing about the topic
 
 
-def find_passages(enquiry: Enquiry, retriever: HybridRetriever, permission: Permission) -> Found:
+def find_passages(enquiry: Enquiry, retriever: HybridRetriever, permission: Permission) -> RetrievedContext:
     question, topic = enquiry.question, _topic(enquiry, retriever, permission)
     if topic and not _changes_subject(question, retriever):
         observations = enquiry.finding.observations[:5] if enquiry.finding else ()
@@ -28,14 +28,16 @@ def find_passages(enquiry: Enquiry, retriever: HybridRetriever, permission: Perm
         hits = retriever.search(query, permission, topic=topic, hints=hints)
         # The topic alone makes any of its passages look relevant, so the question's own words must be there too.
         if hits and (share_named(question, hits, retriever.rarity) >= 0.5 or hits[0].relevance > 2):
-            return Found(query, [hit.passage for hit in hits], topic, "" if is_general(question) else question)
+            return RetrievedContext(
+                query, [hit.passage for hit in hits], topic, "" if is_general(question) else question
+            )
         if refers_back(question):
-            return Found(query, [])
+            return RetrievedContext(query, [])
     query = f"{enquiry.symptoms.rstrip('.')}. {question}" if enquiry.symptoms and refers_back(question) else question
     if not specific(query) and refers_back(query, explicitly=True):
-        return Found(query, [])  # "How is it treated?", with nothing for "it" to mean
+        return RetrievedContext(query, [])  # "How is it treated?", with nothing for "it" to mean
     hits = retriever.search(query, permission, hints=enquiry.symptoms if query == question else "")
-    return Found(query, [hit.passage for hit in hits] if covers(query, hits, retriever.rarity) else [])
+    return RetrievedContext(query, [hit.passage for hit in hits] if covers(query, hits, retriever.rarity) else [])
 
 
 def _changes_subject(question: str, retriever: HybridRetriever) -> bool:

@@ -1,7 +1,7 @@
 """A question with its context, and what it is about."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from signsmith.assistant.answer import CitedAnswer
@@ -74,15 +74,3 @@ def spelled_out(question: str, topic: str) -> str:
     topic = names_of(topic)[0]
     rewritten, count = _REFERENCE.subn(lambda _: topic, question, count=1)
     return rewritten if count else f"{topic}: {question}"
-
-
-class Subjects:
-    """The subjects that an index's titles name."""
-
-    def __init__(self, titles: Iterable[str]) -> None:
-        self._titles = {frozenset(content(title)): title for title in sorted(titles) if specific(title)}
-
-    def named_in(self, question: str) -> str:
-        stems = set(content(question))
-        named = [subject for subject in self._titles if subject <= stems]
-        return self._titles[max(named, key=len)] if named else ""

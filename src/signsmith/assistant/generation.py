@@ -2,12 +2,12 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from signsmith.agents.providers.base import Completion, open_provider, whole_text
+from signsmith.agents.providers.base import open_provider, whole_text
 from signsmith.assistant.answer import CitedClaim, IndexedPassage, Notice
 from signsmith.assistant.claim_checker import ClaimChecker
 from signsmith.assistant.consent import Outgoing
@@ -27,7 +27,7 @@ MOST_FUSED = 10
 
 
 @dataclass
-class Authorship:
+class GenerationLog:
     """What happened besides the claims that passed."""
 
     withheld: int = 0
@@ -36,11 +36,11 @@ class Authorship:
     notices: list[Notice] = field(default_factory=list)
 
 
-class Writers:
+class AnswerGenerator:
     def __init__(self, settings: AssistantSettings, gateway: Gateway, rarity: Rarity, stop: threading.Event) -> None:
         self._settings, self._stop = settings, stop
         self._providers = [open_provider(model, gateway, stop) for model in settings.models]
-        self.checker = ClaimChecker(settings, rarity)
+        self._checker = ClaimChecker(settings, rarity)
         for model in filter(None, (settings.pair_ranker, settings.fuser)):
             require_torch(model)
 
@@ -64,17 +64,17 @@ class Writers:
         return [model_call(enquiry, passages, provider, position) for position, provider in enumerate(self._providers)]
 
     def write(
-        self, question: str, passages: Sequence[IndexedPassage], calls: Sequence[ModelCall], authorship: Authorship
+        self, question: str, passages: Sequence[IndexedPassage], calls: Sequence[ModelCall], log: GenerationLog
     ) -> Iterator[CitedClaim]:
         ranker, fuser = (self._pair_ranker, self._fuser) if len(calls) > 1 else (None, None)  # before anything is paid
-        replies = self._replies(calls, authorship)
-        authorship.declined = sum(map(declines, replies)) > len(replies) / 2
-        if authorship.declined:
+        replies = self._replies(calls, log)
+        log.declined = sum(map(declines, replies)) > len(replies) / 2
+        if log.declined:
             return
         if len(replies) == 1:
-            yield from self._checked(drafts(replies[0]), passages, authorship)
+            yield from self._checked(drafts(replies[0]), passages, log)
             return
-        answers = [claims for reply in replies if (claims := list(self._checked(drafts(reply), passages, authorship)))]
+        answers = [claims for reply in replies if (claims := list(self._checked(drafts(reply), passages, log)))]
         scores = ranker.scores(question, list(map(_prose, answers))) if ranker else _agreement(answers)
         answers = [answers[position] for position in sorted(range(len(answers)), key=lambda at: -scores[at])]
         if fuser and len(answers) > 1:
@@ -82,47 +82,43 @@ class Writers:
             cited = {citation.number for answer in answers for claim in answer for citation in claim.citations}
             text = fuser.fuse(question, list(map(_prose, answers)))
             fused = [DraftClaim(draft.text, tuple(cited)) for draft in drafts(text)]
-            answers = [claims] if (claims := list(self._checked(fused, passages, authorship))) else answers
+            answers = [claims] if (claims := list(self._checked(fused, passages, log))) else answers
         yield from _merged(answers)
 
-    def _replies(self, calls: Sequence[ModelCall], authorship: Authorship) -> list[str]:
+    def _replies(self, calls: Sequence[ModelCall], log: GenerationLog) -> list[str]:
         """A model that fails is named and left out. A wrong key or an awaited exchange reply is raised."""
-
-        def complete(position: int) -> Completion:
-            return self._providers[position].complete(
-                calls[position], self._settings.models[position].max_output_tokens
-            )
-
+        limits = (model.max_output_tokens for model in self._settings.models)
         with ThreadPoolExecutor(len(calls)) as threads:
             try:
-                futures = [threads.submit(complete, position) for position in range(len(calls))]
-                failures = [future.exception() for future in futures]
+                futures = [
+                    threads.submit(provider.complete, call, limit)
+                    for provider, call, limit in zip(self._providers, calls, limits, strict=True)
+                ]
+                wait(futures)
             except KeyboardInterrupt:
                 self._stop.set()  # or leaving the block would wait for every reply
                 raise
         replies = []
-        for call, future, failure in zip(calls, futures, failures, strict=True):
-            if isinstance(failure, RunFailure) and not self._stop.is_set():
-                authorship.notices.append(Notice(kind="model", text=f"{call.model} could not be reached."))
+        for call, future in zip(calls, futures, strict=True):
+            if isinstance(future.exception(), RunFailure) and not self._stop.is_set():
+                log.notices.append(Notice(kind="model", text=f"{call.model} could not be reached."))
             elif (completion := future.result()).stop != "complete":
-                authorship.notices.append(
-                    Notice(kind="model", text=f"The reply of {call.model} was {completion.stop}.")
-                )
+                log.notices.append(Notice(kind="model", text=f"The reply of {call.model} was {completion.stop}."))
             else:
-                authorship.written_by.append(call.model)
+                log.written_by.append(call.model)
                 replies.append(completion.text)
         return replies
 
     def _checked(
-        self, written: list[DraftClaim], passages: Sequence[IndexedPassage], authorship: Authorship
+        self, written: list[DraftClaim], passages: Sequence[IndexedPassage], log: GenerationLog
     ) -> Iterator[CitedClaim]:
         for draft in written:
             cited = {number: passages[number - 1] for number in draft.numbers if 1 <= number <= len(passages)}
-            verdict = self.checker.check(draft.text, cited)
+            verdict = self._checker.check(draft.text, cited)
             if isinstance(verdict, CitedClaim):
                 yield verdict
             else:
-                authorship.withheld += 1
+                log.withheld += 1
 
 
 def outgoing(call: ModelCall) -> Outgoing:

@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from signsmith.assistant.consent import Consent, Permission
 from signsmith.assistant.encoders import DEFAULT_EMBEDDER, Embedder, open_embedder
 from signsmith.assistant.llamaparse import LlamaParse, UnreadableFile
-from signsmith.assistant.qdrant import Collection
+from signsmith.assistant.qdrant import QdrantCollection
 from signsmith.assistant.services import open_gateway
 from signsmith.assistant.settings import DEFAULTS, AssistantSettings
 from signsmith.assistant.store import FILE_NAME, PassageStore, Row, rows_of
@@ -136,7 +136,7 @@ class _Build:
         if not files:  # more likely a wrong or unmounted folder than a wish to empty the index
             first = "".join(f" {name}: {why}" for name, why in list(skipped.items())[:3])
             raise InputError(f"{self._folder} holds no literature that can be read, so nothing was changed.{first}")
-        vectors = Collection(state.collection, server, self._gateway) if server else MatrixWriter(self._out)
+        vectors = QdrantCollection(state.collection, server, self._gateway) if server else MatrixWriter(self._out)
         with closing(vectors):
             embedded = self._update(vectors, files)
         store.update(revision=state.revision + 1)
@@ -208,7 +208,7 @@ class _Build:
             self._skipped[path] = f"{len(works) - len(standing)} of its {len(works)} works are marked as retracted."
         return standing
 
-    def _update(self, vectors: Collection | MatrixWriter, files: dict[str, str]) -> int:
+    def _update(self, vectors: QdrantCollection | MatrixWriter, files: dict[str, str]) -> int:
         """Make the store and the vectors hold exactly these files' passages, and count those newly embedded."""
         store, place = self._store, self._settings.qdrant.url if self._settings.qdrant else None
         held = vectors.ids() if (store.state.embedder, store.state.server) == (self._model, place) else set()
@@ -220,7 +220,7 @@ class _Build:
         store.update(folder=str(self._folder))
         wanted = store.ids()
         missing = list(store.passages(sorted(wanted - held)).values())
-        if missing and isinstance(vectors, Collection):
+        if missing and isinstance(vectors, QdrantCollection):
             text = "\n\n".join(f"{passage.title}\n{passage.section}\n{passage.text}" for passage in missing)
             vectors.require(self._permission, "to store these passages and their embeddings", text)
         if not held:

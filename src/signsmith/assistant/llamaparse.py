@@ -9,20 +9,21 @@ from signsmith.assistant.consent import Outgoing
 from signsmith.assistant.services import JsonService
 from signsmith.assistant.settings import LlamaParseSettings
 from signsmith.boundary.gateway import Gateway
-from signsmith.boundary.messages import ServiceCall
 from signsmith.errors import InputError, RunFailure
 from signsmith.evidence.document import Document
 from signsmith.evidence.identifiers import file_id
 from signsmith.evidence.readers.markdown import read_markdown
 from signsmith.storage import sha256
 
+JOBS = "/api/v2/parse"
 POLL_SECONDS = 3.0
 LONGEST_JOB_SECONDS = 3600
 
 
 class LlamaParse:
     def __init__(self, settings: LlamaParseSettings, gateway: Gateway) -> None:
-        self._settings, self._service = settings, JsonService(settings, "LLAMA_CLOUD_API_KEY", gateway)
+        self._settings = settings
+        self._service = JsonService("llamaparse", settings, "LLAMA_CLOUD_API_KEY", gateway)
 
     def outgoing(self, name: str, digest: str) -> Outgoing:
         text = f"The whole PDF, with its pictures and metadata, whose SHA-256 is {digest}"
@@ -32,8 +33,9 @@ class LlamaParse:
         """The upload has a fixed name. A failed job is an `InputError` about this file."""
         options = {"configuration": json.dumps({"tier": self._settings.tier, "version": "latest"})}
         upload = {"file": ("document.pdf", content, "application/pdf")}
+        recorded = self.outgoing("", sha256(content)).text
         try:
-            job = self._request(self.outgoing("", sha256(content)).text, "POST", "upload", data=options, files=upload)
+            job = self._service.request(recorded, "POST", f"{JOBS}/upload", data=options, files=upload)
             reply = self._finished(job["id"])
             pages = {int(page["page_number"]): page.get("markdown") or "" for page in reply["markdown"]["pages"]}
             parts = {number: read_markdown(f"\n{text}", file_id(content))[0] for number, text in pages.items()}
@@ -54,17 +56,15 @@ class LlamaParse:
             raise self._service.malformed()
         deadline = time.monotonic() + LONGEST_JOB_SECONDS
         while time.monotonic() < deadline:
-            reply = self._request(f"The state of job {job}", "GET", job, params={"expand": "markdown"})
+            reply = self._service.request(
+                f"The state of job {job}", "GET", f"{JOBS}/{job}", params={"expand": "markdown"}
+            )
             if reply["job"]["status"] == "COMPLETED":
                 return reply
             if reply["job"]["status"] in ("FAILED", "CANCELLED"):
                 raise UnreadableFile("LlamaParse could not read it.")
             time.sleep(POLL_SECONDS)
         raise RunFailure("LlamaParse did not finish a file in an hour. The same command tries again.")
-
-    def _request(self, content: str, method: str, path: str, **body: Any) -> Any:
-        call = ServiceCall(destination=self._settings.url, service="llamaparse", content=content)
-        return self._service.request(call, method, f"/api/v2/parse/{path}", **body)
 
 
 class UnreadableFile(InputError):

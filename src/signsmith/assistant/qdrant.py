@@ -17,7 +17,7 @@ from signsmith.errors import RunFailure
 PAGE = 2000
 
 
-class Collection:
+class QdrantCollection:
     """One index's collection. Every request is first written to the ledger."""
 
     def __init__(self, name: str, server: ServiceSettings, gateway: Gateway) -> None:

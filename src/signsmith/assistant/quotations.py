@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from signsmith.assistant.answer import CitedClaim, IndexedPassage, PassageCitation
-from signsmith.assistant.context import Found
+from signsmith.assistant.context import RetrievedContext
 from signsmith.assistant.encoders.bert import CrossEncoder
 from signsmith.assistant.sentences import Sentence, quotable_sentences
 from signsmith.assistant.terms import content, related, roots, same_point
@@ -18,8 +18,8 @@ LEAST_ABOUT_FOLLOW_UP = -8.0
 LONGEST_TITLE = 60
 
 
-def quotations(found: Found, reranker: CrossEncoder) -> list[CitedClaim]:
-    question, passages, topic, follow_up = found
+def quotations(context: RetrievedContext, reranker: CrossEncoder) -> list[CitedClaim]:
+    question, passages, topic, follow_up = context
     wanted = set(content(question))
     runs = [(number, run) for number, passage in enumerate(passages, 1) for run in _runs(passage)]
     runs = [(number, run) for number, run in runs if mentions(f"{passages[number - 1].heading} {_text(run)}", topic)]

@@ -10,12 +10,11 @@ from signsmith.assistant.answer import IndexedPassage
 from signsmith.assistant.consent import Permission
 from signsmith.assistant.encoders import DEFAULT_EMBEDDER, open_embedder
 from signsmith.assistant.encoders.bert import CrossEncoder
-from signsmith.assistant.enquiry import Subjects
-from signsmith.assistant.qdrant import Collection
+from signsmith.assistant.qdrant import QdrantCollection
 from signsmith.assistant.settings import AssistantSettings
 from signsmith.assistant.store import IndexState, KeywordSearch, PassageStore
 from signsmith.assistant.terms import Rarity, content
-from signsmith.assistant.topics import mentions, names_of, narrows
+from signsmith.assistant.topics import Subjects, mentions, names_of, narrows
 from signsmith.assistant.vectors import Matrix
 from signsmith.boundary.gateway import Gateway
 from signsmith.errors import InputError
@@ -40,8 +39,10 @@ class HybridRetriever:
         self._embedder_name, self._embedder = state.embedder, open_embedder(state.embedder, settings)
         self.reranker = CrossEncoder(settings.reranker, settings)
         self.rarity = Rarity(self.reranker.tokenizer)
-        self._server = Collection(state.collection, settings.qdrant, gateway) if settings.qdrant and gateway else None
-        self._vectors: Collection | Matrix
+        self._server = (
+            QdrantCollection(state.collection, settings.qdrant, gateway) if settings.qdrant and gateway else None
+        )
+        self._vectors: QdrantCollection | Matrix
         self._lock, self._revision = threading.Lock(), -1
         self._relevance = lru_cache(maxsize=64)(self._read)  # an answer follows its preview
         self.refresh()

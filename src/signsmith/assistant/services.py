@@ -13,7 +13,7 @@ from filelock import FileLock
 from signsmith.assistant.settings import ServiceSettings
 from signsmith.boundary.gateway import Gateway, NetworkSettings, is_loopback
 from signsmith.boundary.ledger import Entry, Ledger
-from signsmith.boundary.messages import ServiceCall
+from signsmith.boundary.messages import ServiceCall, ServiceName
 from signsmith.errors import InputError, RunFailure
 
 TIMEOUT_SECONDS = 60
@@ -69,16 +69,17 @@ def status_error(url: str, status: int) -> InputError | RunFailure:
 
 
 class JsonService:
-    def __init__(self, service: ServiceSettings, vendor_variable: str, gateway: Gateway) -> None:
-        self._url, self._gateway = service.url, gateway_to(service, gateway)
+    def __init__(self, name: ServiceName, service: ServiceSettings, vendor_variable: str, gateway: Gateway) -> None:
+        self._name, self._url, self._gateway = name, service.url, gateway_to(service, gateway)
         key = service_key(service, vendor_variable)
         self._headers = {"user-agent": "signsmith"} | ({"authorization": f"Bearer {key}"} if key else {})
 
-    def request(self, call: ServiceCall, method: str, path: str, **body: Any) -> Any:
+    def request(self, recorded: str, method: str, path: str, **body: Any) -> Any:
+        """`recorded` is what the ledger says was sent."""
         content = bytearray()
         try:
             with (
-                self._gateway.sending(call),
+                self._gateway.sending(ServiceCall(destination=self._url, service=self._name, content=recorded)),
                 self._gateway.http_client(headers=self._headers, timeout=TIMEOUT_SECONDS) as client,
                 client.stream(method, self._url + path, **body) as reply,
             ):

@@ -1,6 +1,7 @@
 """Whether a text is about a condition, under any of its usual names."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
 from signsmith.assistant.terms import content, related, roots, specific
@@ -65,3 +66,15 @@ def narrows(title: str, topic: str, question: str) -> bool:
                 latin = [word for word in stems[at + 1 : at + 2] if word.endswith(_LATIN_ENDINGS)]
                 kinds.append(not qualifiers.isdisjoint(stems[max(0, at - 2) : at] + latin))
     return bool(kinds) and all(kinds)
+
+
+class Subjects:
+    """The subjects that an index's titles name."""
+
+    def __init__(self, titles: Iterable[str]) -> None:
+        self._titles = {frozenset(content(title)): title for title in sorted(titles) if specific(title)}
+
+    def named_in(self, question: str) -> str:
+        stems = set(content(question))
+        named = [subject for subject in self._titles if subject <= stems]
+        return self._titles[max(named, key=len)] if named else ""

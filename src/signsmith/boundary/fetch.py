@@ -1,12 +1,16 @@
-"""A GET through the gateway that is capped in size and time, and cannot be steered to a private address."""
+"""A GET through the gateway that is capped in size and time, and cannot be steered to a private address.
+
+A failure's message holds no credential and none of the server's words.
+"""
 
 import ipaddress
 import re
 import socket
+import ssl
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -26,15 +30,11 @@ _GLOBAL_UNICAST = ipaddress.ip_network("2000::/3")
 _PINNED_ADDRESS = "signsmith.address"
 
 
-class FetchFailed(Exception):
-    """No whole reply was read. The message holds no credential and none of the server's words."""
-
-
-class Refused(FetchFailed):
+class Refused(Exception):
     """The address or the reply broke a rule, so asking again would not help."""
 
 
-class Unreachable(FetchFailed):
+class Unreachable(Exception):
     """The name, the connection or the time gave out."""
 
 
@@ -56,6 +56,13 @@ def retry_after(headers: httpx2.Headers) -> float | None:
         return max(0.0, parsedate_to_datetime(asked).timestamp() - time.time())
     except (ValueError, OverflowError):
         return None
+
+
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    """An exception and those that an SDK or the HTTP client wrapped in it."""
+    while error is not None:
+        yield error
+        error = error.__cause__ or error.__context__
 
 
 def is_public(address: str) -> bool:
@@ -126,7 +133,8 @@ class Fetcher:
                 try:
                     return self._exchange(request, deadline)
                 except (httpx2.ConnectError, httpx2.ConnectTimeout) as error:
-                    problem = "its certificate is not trusted" if "CERTIFICATE" in str(error) else type(error).__name__
+                    is_untrusted = any(isinstance(cause, ssl.SSLCertVerificationError) for cause in causes(error))
+                    problem = "its certificate is not trusted" if is_untrusted else type(error).__name__
                 except httpx2.DecodingError:
                     raise Refused(f"the reply from {url.host} could not be decompressed") from None
                 except httpx2.HTTPError as error:
@@ -141,15 +149,14 @@ class Fetcher:
             raise late
         request.extensions["timeout"] = httpx2.Timeout(seconds, connect=min(seconds, CONNECT_SECONDS)).as_dict()
         try:
-            with _hanging_up_after(seconds) as request.extensions["trace"]:
-                response = self._client.send(request, stream=True)
-                try:
-                    for chunk in () if response.has_redirect_location else response.iter_bytes():
-                        content += chunk
-                        if len(content) > self._max_bytes:
-                            raise Refused(f"the reply from {url.host} is larger than {self._max_bytes:,} bytes")
-                finally:
-                    response.close()
+            with (
+                _hanging_up_after(seconds) as request.extensions["trace"],
+                closing(self._client.send(request, stream=True)) as response,
+            ):
+                for chunk in () if response.has_redirect_location else response.iter_bytes():
+                    content += chunk
+                    if len(content) > self._max_bytes:
+                        raise Refused(f"the reply from {url.host} is larger than {self._max_bytes:,} bytes")
         except httpx2.HTTPError:
             if time.monotonic() < deadline:
                 raise

@@ -33,12 +33,15 @@ class WebSearch(Record):
     query: str
 
 
+ServiceName = Literal["cohere", "llamaparse", "qdrant"]
+
+
 class ServiceCall(Record):
     """The assistant's request to a reranker, a document parser or a vector server. Keys travel beside it."""
 
     type: Literal["service_call"] = "service_call"
     destination: str  # the server's base URL
-    service: Literal["cohere", "llamaparse", "qdrant"]
+    service: ServiceName
     content: str  # the text in full; for a file or for passages being indexed, their hashes or ids
 
 

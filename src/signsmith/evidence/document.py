@@ -5,6 +5,7 @@ from typing import Literal
 
 from signsmith.storage import Record
 
+Kind = Literal["guideline", "peer_reviewed", "preprint", "other"]
 Retraction = Literal["retracted", "not_retracted", "unchecked"]
 RETRACTED_TITLE = re.compile(
     r"^\W*(?:retracted(?: article| chapter)?|retraction(?: note| notice)?|withdrawn)\s*(?:[:\])–—]|- |$)"
@@ -31,7 +32,7 @@ class Document(Record):
     pmid: str = ""
     pmcid: str = ""
     url: str = ""
-    kind: Literal["guideline", "peer_reviewed", "preprint", "other"] = "other"
+    kind: Kind = "other"
     retraction: Retraction = "unchecked"
     sections: tuple[Section, ...] = ()  # empty where only metadata is known
 

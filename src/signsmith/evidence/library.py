@@ -13,7 +13,7 @@ from signsmith.evidence.document import CouldNotCheck, Document, Retraction
 from signsmith.evidence.identifiers import is_indexed, normalise_identifier
 from signsmith.evidence.index import ExcerptIndex
 from signsmith.evidence.readers import Folder, read_folder
-from signsmith.evidence.retrieval import Quotable, share_out
+from signsmith.evidence.retrieval import Quotable, diversify
 from signsmith.evidence.settings import EvidenceSettings
 from signsmith.evidence.sources.live import LiveSources
 from signsmith.evidence.support.checker import SupportChecker
@@ -92,7 +92,7 @@ class Library:
 
         return [
             Passage(source=one.document.id, title=one.document.title, year=one.document.year, text=one.text)
-            for one in share_out(rankings, limit, is_citable)
+            for one in diversify(rankings, limit, is_citable)
         ]
 
     def verify(self, claim: Claim, citation: Citation | None) -> Verdict:

@@ -79,7 +79,7 @@ class Retriever:
         return self._read[id(excerpt)][1]
 
 
-def share_out(rankings: Sequence[list[Excerpt]], limit: int, is_citable: Callable[[Document], bool]) -> list[Excerpt]:
+def diversify(rankings: Sequence[list[Excerpt]], limit: int, is_citable: Callable[[Document], bool]) -> list[Excerpt]:
     """Each ranking in turn gives its best excerpt that adds something. One work fills the list only if it must."""
     chosen: list[tuple[Excerpt, set[str]]] = []
 

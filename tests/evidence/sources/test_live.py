@@ -45,7 +45,7 @@ def test_search_merges_and_ranks(live, server):
     found = sources.search("melanoma", 10)
     assert [work.pmid for work in found] == ["4", "3", "2", "1"]
     assert (found[1].authors, found[1].text) == (("Ames",), "Melanoma has a border.")
-    assert sources.failures == ["pubmed: it answered HTTP 404"]
+    assert sources.failures == {"pubmed: it answered HTTP 404"}
     assert sources.search("zebra", 5)[0].doi == "10.1000/3"
     assert sources.search("?!", 5) == []
 
@@ -103,7 +103,7 @@ def test_retraction_needs_one_service_to_answer(live, server):
     server.routes["/crossref/works/"] = Response(status=503)
     sources = live()
     assert sources.retraction(paper(3)) == "not_retracted"
-    assert sources.failures == ["crossref: it answered HTTP 503"]
+    assert sources.failures == {"crossref: it answered HTTP 503"}
     server.routes["/europepmc/search"] = Response(status=503)
     with pytest.raises(CouldNotCheck):
         sources.retraction(paper(4, retraction="not_retracted"))
@@ -173,7 +173,7 @@ def test_a_resumed_run_asks_only_what_failed(live, server, gateway):
     assert work(live()) == first
     offline = LiveSources(server.settings(), Gateway(gateway.ledger, NetworkSettings(offline=True)))
     assert work(offline) == first
-    assert (offline.search("rim", 5), offline.failures) == ([], ["europepmc: this run is offline"])
+    assert (offline.search("rim", 5), offline.failures) == ([], {"europepmc: this run is offline"})
     assert len(server.requests) == asked
 
 

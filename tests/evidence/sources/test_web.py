@@ -72,11 +72,11 @@ def test_bad_results_do_not_spoil_good_ones(live, server):
         (found,) = sources.search("melanoma", 5)
     assert (found.text, found.sections[0].page) == ("The rim is ragged.", 1)
     assert not intranet.requests
-    assert sources.failures == [
+    assert sources.failures == {
         "web: 127.0.0.1 is a private or local address",
         "web: the page is neither HTML nor PDF",
         "web: the page has no text without its scripts",
-    ]
+    }
 
 
 @pytest.mark.parametrize("reply", [Response("Prove it", 202), html_page("<html><p>Nothing</p>")])

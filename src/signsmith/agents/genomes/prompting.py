@@ -16,19 +16,16 @@ def system_prompt() -> str:
 
 
 def genomes_prompt(brief: GenomeBrief, round_number: int, passages: Sequence[Any], history: Sequence[Proposal]) -> str:
-    return (
-        templates()
-        .get_template("genomes.txt")
-        .render(
-            brief=brief,
-            round=round_number,
-            trunk=brief.space.trunk and TRUNKS[brief.space.trunk],
-            network_genes=NETWORK_GENES,
-            genes=GENE_WORDS,
-            passages=passages,
-            results=[_result(proposal, brief) for proposal in history],
-            example=example_reply(brief),
-        )
+    template = templates().get_template("genomes.txt")
+    return template.render(
+        brief=brief,
+        round=round_number,
+        trunk=brief.space.trunk and TRUNKS[brief.space.trunk],
+        network_genes=NETWORK_GENES,
+        genes=GENE_WORDS,
+        passages=passages,
+        results=[_result(proposal, brief) for proposal in history],
+        example=example_reply(brief),
     )
 
 

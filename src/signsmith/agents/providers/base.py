@@ -4,16 +4,14 @@ import math
 import re
 import threading
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from signsmith.agents.providers import provider_class
+from signsmith.agents.providers.settings import AuthorSettings
+from signsmith.boundary.gateway import Gateway
 from signsmith.boundary.messages import ModelCall
 from signsmith.errors import RunFailure
 from signsmith.storage import Record
-
-if TYPE_CHECKING:
-    from signsmith.agents.providers.settings import AuthorSettings
-    from signsmith.boundary.gateway import Gateway
 
 MAX_REPLY_BYTES = 1_000_000
 
@@ -37,7 +35,7 @@ class Provider(ABC):
     model: str
     paid: bool
 
-    def __init__(self, settings: "AuthorSettings", gateway: "Gateway", stop: threading.Event) -> None:
+    def __init__(self, settings: AuthorSettings, gateway: Gateway, stop: threading.Event) -> None:
         self.settings, self._gateway, self._stop = settings, gateway, stop
 
     @abstractmethod
@@ -62,6 +60,6 @@ def pause(stop: threading.Event, seconds: float) -> None:
         raise RunFailure("The run stopped before the author replied. The same command resumes it.")
 
 
-def open_provider(settings: "AuthorSettings", gateway: "Gateway", stop: threading.Event) -> Provider:
+def open_provider(settings: AuthorSettings, gateway: Gateway, stop: threading.Event) -> Provider:
     """Check the key and the destination, and send nothing. Setting `stop` ends any call with RunFailure."""
     return provider_class(settings.kind)(settings, gateway, stop)

@@ -31,7 +31,7 @@ class Exchange(Provider):
 
     def __init__(self, settings: AuthorSettings, gateway: Gateway, stop: threading.Event) -> None:
         super().__init__(settings, gateway, stop)
-        self._folder, self._wait = Path(settings.target).expanduser().absolute(), settings.wait
+        self._folder = Path(settings.target).expanduser().absolute()
         self._lock = threading.Lock()
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
@@ -101,7 +101,7 @@ class Exchange(Provider):
         # From here the file's own time is not trusted: a shared drive has another clock.
         seen, since = None, time.monotonic()
         while True:
-            if reply is None and not self._wait:
+            if reply is None and not self.settings.wait:
                 raise WaitingForReply(
                     f"Give {self._folder / step}.request.md to a language model, save its answer as "
                     f"{self._folder / step}.reply.md, and run the same command again."

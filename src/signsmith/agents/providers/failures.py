@@ -2,12 +2,12 @@
 
 import re
 import ssl
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from signsmith.agents.providers.reply import printable
 from signsmith.agents.providers.settings import AuthorSettings
-from signsmith.boundary.fetch import retry_after
+from signsmith.boundary.fetch import causes, retry_after
 from signsmith.errors import InputError, RunFailure, SignsmithError
 
 NO_CREDIT = re.compile(
@@ -23,13 +23,6 @@ class Transient:
 
     cause: str
     retry_after: float | None = None
-
-
-def causes(error: BaseException | None) -> Iterator[BaseException]:
-    """An exception and those that the SDK and the HTTP client wrapped in it."""
-    while error is not None:
-        yield error
-        error = error.__cause__ or error.__context__
 
 
 def is_refusal(error: Exception) -> bool:

@@ -10,9 +10,10 @@ import httpx2
 
 from signsmith.agents.providers.base import Completion, Provider, pause
 from signsmith.agents.providers.environment import read_key, variables_hidden
-from signsmith.agents.providers.failures import RESUME, Transient, causes, diagnose, is_refusal
+from signsmith.agents.providers.failures import RESUME, Transient, diagnose, is_refusal
 from signsmith.agents.providers.reply import BoundedStream, StreamedReply, TooLong
 from signsmith.agents.providers.settings import AuthorSettings
+from signsmith.boundary.fetch import causes
 from signsmith.boundary.gateway import Gateway, is_loopback
 from signsmith.boundary.messages import ModelCall
 from signsmith.errors import RunFailure, SignsmithError

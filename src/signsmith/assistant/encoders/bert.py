@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import platformdirs
+from safetensors import SafetensorError, safe_open
 
 from signsmith.assistant.encoders.files import model_file
 from signsmith.assistant.encoders.tokenizer import Text, Tokenizer
@@ -29,8 +30,6 @@ def read_config(model: str, settings: AssistantSettings, name: str = "config.jso
 
 class _Encoder:
     def __init__(self, model: str, settings: AssistantSettings) -> None:
-        from safetensors import SafetensorError, safe_open
-
         self.config = read_config(model, settings)
         family = self.config.get("model_type")
         if family not in ("bert", "roberta") or self.config.get("hidden_act") != "gelu":

@@ -1,8 +1,10 @@
 """BibTeX and BibLaTeX."""
 
 import re
-from functools import cache
-from typing import Any
+
+import bibtexparser
+from bibtexparser.model import Entry
+from pylatexenc.latex2text import LatexNodes2Text
 
 from signsmith.errors import InputError
 from signsmith.evidence.document import Document
@@ -10,18 +12,16 @@ from signsmith.evidence.readers.fields import TextReader, abstract, describe
 
 
 def read_bibtex(text: str, identity: str) -> list[Document]:
-    import bibtexparser
-
     library = bibtexparser.parse_string(text)
     entries = list(library.entries)
     for block in library.failed_blocks:  # a repeated key or field harms nothing here
-        if not isinstance(block.ignore_error_block, bibtexparser.model.Entry):
+        if not isinstance(block.ignore_error_block, Entry):
             raise InputError(f"The BibTeX entry on line {(block.start_line or 0) + 1} is malformed. Check its braces.")
         entries.append(block.ignore_error_block)
     return [_document(entry, identity) for entry in entries]
 
 
-def _document(entry: Any, identity: str) -> Document:
+def _document(entry: Entry, identity: str) -> Document:
     fields = {field.key.lower(): str(field.value) for field in entry.fields}
 
     def first(*keys: str) -> str:
@@ -44,14 +44,7 @@ def _plain(latex: str) -> str:
     if not re.search(r"[\\{}~]|--", latex):
         return latex
     # Exports leave these bare in abstracts, where LaTeX would read a comment or a table column.
-    return _latex().latex_to_text(re.sub(r"(?<!\\)([%&])", r"\\\1", latex))
-
-
-@cache
-def _latex() -> Any:
-    from pylatexenc.latex2text import LatexNodes2Text
-
-    return LatexNodes2Text()
+    return LatexNodes2Text().latex_to_text(re.sub(r"(?<!\\)([%&])", r"\\\1", latex))
 
 
 READER = TextReader("BibTeX", (".bib", ".bibtex"), read_bibtex, opening=r"(?m)^\s*@\w+\{")

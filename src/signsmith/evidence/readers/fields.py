@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterable
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from signsmith.evidence.document import Document, Section
+from signsmith.evidence.document import Document, Kind, Section
 from signsmith.evidence.identifiers import value_of
 
 UNTITLED = "Untitled document"
@@ -19,6 +19,7 @@ class TextReader(NamedTuple):
     suffixes: tuple[str, ...]
     read: Callable[[str, str], list[Document]]  # from the text and the file's id
     opening: str | None = None  # a pattern that tells this format from its first lines, whatever the suffix
+    trusts_suffix: bool = False  # databases export every format as .txt, or under another's suffix
 
 
 class BinaryReader(NamedTuple):
@@ -63,7 +64,7 @@ def describe(
     )
 
 
-def _kind(labels: str, venue: str, in_journal: bool) -> Literal["guideline", "peer_reviewed", "preprint", "other"]:
+def _kind(labels: str, venue: str, in_journal: bool) -> Kind:
     if _PREPRINT.search(f"{labels} {venue}"):
         return "preprint"
     if _GUIDELINE.search(labels):

@@ -74,7 +74,7 @@ def read_file(path: Path) -> list[Document]:
     text = "\n".join((decode_text(content) or "").splitlines())
     if not text.strip():
         raise InputError("It is empty or not text. Save it as UTF-8.")
-    if reader.title != "Markdown":  # databases export every format as .txt, or under another's suffix
+    if not reader.trusts_suffix:
         reader = next((each for each in (reader, *readers) if _opens(each, text)), reader)
     works = reader.read(text, file_id(content))
     if not works:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, ParseError
 
+from defusedxml import DefusedXmlException, ElementTree
+
 from signsmith.errors import InputError
 from signsmith.evidence.document import Document, Section
 from signsmith.evidence.identifiers import file_id
@@ -17,8 +19,6 @@ _ID_PREFIXES = {"doi": "doi:", "pmid": "pmid:", "pmc": "pmcid:", "pmcid": "pmcid
 
 def read_jats(content: bytes) -> Document:
     """The article's metadata, abstract, body, captions and tables. Its references are left out."""
-    from defusedxml import DefusedXmlException, ElementTree
-
     try:
         root = ElementTree.fromstring(content)
         article = next(root.iter("article"), None)

@@ -83,4 +83,4 @@ def _sections(text: str) -> Iterator[Section]:
         yield Section(text=body.strip(), heading=" > ".join(open_headings.values()))
 
 
-READER = TextReader("Markdown", (".md", ".markdown"), read_markdown)
+READER = TextReader("Markdown", (".md", ".markdown"), read_markdown, trusts_suffix=True)

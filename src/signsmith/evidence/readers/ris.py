@@ -2,14 +2,14 @@
 
 from typing import Any
 
+import rispy
+
 from signsmith.errors import InputError
 from signsmith.evidence.document import Document
 from signsmith.evidence.readers.fields import TextReader, abstract, describe
 
 
 def read_ris(text: str, identity: str) -> list[Document]:
-    import rispy
-
     try:
         records = rispy.loads(text)
     except (rispy.parser.ParseError, KeyError, ValueError):

@@ -1,6 +1,5 @@
 """The services together: what they find, and what may be concluded when some of them fail."""
 
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import reduce
@@ -23,12 +22,11 @@ ALWAYS_ASKED = "crossref"  # about each cited DOI, since it often knows of a ret
 
 
 class LiveSources:
-    """Thread-safe. `failures` lists, once each, what could not be checked."""
+    """Thread-safe. `failures` holds what could not be checked."""
 
     def __init__(self, settings: SourceSettings, gateway: Gateway) -> None:
         fetcher = Fetcher(gateway)
-        self.failures: list[str] = []
-        self._lock = threading.Lock()
+        self.failures: set[str] = set()
         self._use = settings.use
         kinds = [import_module(f"{__package__}.{name}").SOURCE for name in {*settings.use, ALWAYS_ASKED} - {"web"}]
         kinds.sort(key=lambda kind: (kind.precedence, kind.name))
@@ -144,6 +142,4 @@ class LiveSources:
             yield
         except CouldNotCheck as error:
             problems.append(str(error))
-            with self._lock:
-                if str(error) not in self.failures:
-                    self.failures.append(str(error))
+            self.failures.add(str(error))

@@ -1,7 +1,6 @@
 """Web pages and PDFs at addresses that a search engine or an index gave."""
 
 import re
-import threading
 from urllib.parse import urlsplit
 
 from signsmith.boundary.fetch import Fetcher, HttpResponse
@@ -26,7 +25,6 @@ class Pages:
     def __init__(self, settings: SourceSettings, fetcher: Fetcher) -> None:
         self._settings, self._fetcher = settings, fetcher
         self._hosts: dict[str, Service] = {}
-        self._lock = threading.Lock()
 
     def read(self, url: str) -> Document | None:
         """None if the page is gone. Its `doi` is only what the page says of itself."""
@@ -40,11 +38,8 @@ class Pages:
     def _host(self, url: str) -> Service:
         if not normalise_identifier(url):
             raise CouldNotCheck("web: only plain http and https addresses are fetched")
-        with self._lock:
-            host = urlsplit(url).netloc
-            if host not in self._hosts:
-                self._hosts[host] = Service("web", self._fetcher, self._settings, public_url="", interval=0.2)
-            return self._hosts[host]
+        service = Service("web", self._fetcher, self._settings, public_url="", interval=0.2)
+        return self._hosts.setdefault(urlsplit(url).netloc, service)  # atomic, so threads get the same one
 
 
 def _read_page(reply: HttpResponse) -> Answer:

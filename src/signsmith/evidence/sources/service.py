@@ -11,7 +11,7 @@ from lxml.etree import LxmlError
 from signsmith.boundary.fetch import Fetcher, HttpResponse, Refused, Unreachable
 from signsmith.boundary.messages import WebSearch
 from signsmith.evidence.document import CouldNotCheck, Document
-from signsmith.evidence.sources.pace import Pace
+from signsmith.evidence.sources.rate_limiter import RateLimiter
 from signsmith.evidence.sources.settings import SourceSettings
 from signsmith.storage import Record, sha256, write_atomically
 
@@ -63,7 +63,7 @@ class Service:
         interval: float,
         credentials: Mapping[str, str | None] = {},
     ) -> None:
-        self._name, self._fetcher, self._pace = name, fetcher, Pace(interval)
+        self._name, self._fetcher, self._limiter = name, fetcher, RateLimiter(interval)
         self._credentials = {key: value.strip() for key, value in credentials.items() if value and value.strip()}
         self._base = settings.endpoints.get(name) or public_url
         # Behind a proxy, names often resolve only there. That is safe for these hosts, which no retrieved text chose.
@@ -108,7 +108,7 @@ class Service:
         for attempt in range(ATTEMPTS):
             if self._given_up:
                 break
-            self._pace.wait()
+            self._limiter.wait()
             try:
                 with gateway.sending(search) if search else nullcontext():
                     reply = self._fetcher.get(
@@ -117,12 +117,12 @@ class Service:
             except Unreachable as error:
                 problem, patience = str(error), GIVE_UP_UNREACHABLE
             else:
-                self._pace.obey(reply)
+                self._limiter.obey(reply)
                 if reply.status != 429 and reply.status < 500:
                     self._failures = 0
                     return reply
                 problem, patience = f"it answered HTTP {reply.status}", GIVE_UP_FAILING
-            self._pace.hold(0.5 * 2**attempt)
+            self._limiter.hold(0.5 * 2**attempt)
             self._failures += 1
             if self._failures >= patience:
                 self._given_up = f"{problem}; it is not asked again until the run is resumed"

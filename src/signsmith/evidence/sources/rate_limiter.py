@@ -9,7 +9,7 @@ from signsmith.evidence.document import CouldNotCheck
 MAX_WAIT_SECONDS = 30.0
 
 
-class Pace:
+class RateLimiter:
     def __init__(self, interval: float) -> None:
         self._interval = interval
         self._next_turn = 0.0
