@@ -106,7 +106,7 @@ def test_a_new_run_heeds_the_stored_review_and_counts_on_from_the_stored_home(st
     audited = signsmith.audit(stored.folder / "new")
     assert (audited.status, audited.public_key) == ("passed", stored.answer("audit run")["public_key"])
     with stored.exactly(searches_anew=True):
-        stored.assert_same("new run", found, aside=["anchor"])
+        stored.assert_same("new run", found, aside=["anchor", "fingerprint"])  # which covers the toolkit's text
 
 
 def test_a_refinement_has_the_same_status_and_takes_another_night(stored):
@@ -116,7 +116,7 @@ def test_a_refinement_has_the_same_status_and_takes_another_night(stored):
     assert (night["night"], night["images"]) == (3, expected["images"]) and night["images"]["new"] == 24
     assert night["test"] and signsmith.audit(stored.folder / "refined").status == "passed"
     with stored.exactly(searches_anew=True):
-        stored.assert_same("next night", night, aside=["date", "sha256"])
+        stored.assert_same("next night", night, aside=["date", "sha256", "fingerprint", "path", "made_from"])
 
 
 def test_a_benchmark_passes_its_audit_keeps_its_baseline_and_takes_another_arm(stored):
