@@ -1,5 +1,7 @@
 """A user's mistake and a run's failure are different exceptions, with different exit codes."""
 
+NO_MODEL = 4  # the exit code of a run that finished without one
+
 
 class SignsmithError(Exception):
     """An error whose message is meant for the user: it names the cause and what to do next."""

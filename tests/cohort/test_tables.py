@@ -44,7 +44,7 @@ def test_the_clean_table(load):
     cohort = load(CLEAN)
     assert (cohort.classes, cohort.labels.tolist(), cohort.positive) == (("melanoma", "nevus"), [0, 1, 0, 1, 0], 0)
     assert (cohort.site_names, cohort.sites.tolist()) == (("Genève", "Zürich"), [1, 1, 0, 0, 0])
-    assert cohort.groups.tolist() == [0, 0, 1, 2, 3] and cohort.has_patients and cohort.split is None
+    assert cohort.groups.tolist() == [0, 0, 1, 2, 3] and any(cohort.patients) and cohort.split is None
 
 
 AS_SAVED = {
@@ -102,7 +102,7 @@ def test_isic_layouts(load):
 def test_named_and_ignored_columns(load):
     table = "pic,truth,site,Sex,dataset\n001,a,x,F,Training\n002,b,y,f,val\n003,b,y,,TEST\n"
     cohort = load(table, image_column="PIC", label_column="truth", site_column="", subgroups=("sex",), positive="B")
-    assert cohort.site_names == () and not cohort.has_patients and cohort.positive == 1
+    assert cohort.site_names == () and not any(cohort.patients) and cohort.positive == 1
     assert cohort.split.tolist() == ["train", "validation", "test"]
     assert cohort.subgroups["sex"].tolist() == ["f", "f", "unknown"]
 

@@ -34,6 +34,6 @@ def cohort_of(rows, split=None):
         site_names=tuple(f"clinic {number}" for number in site_names) if len(site_names) > 1 else (),
         sites=sites,
         groups=groups,
-        has_patients=True,
+        patients=list(map(str, groups)),
         split=None if split is None else np.array(split),
     )

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
+import signsmith
 from signsmith.agents import providers
 from signsmith.cli import options
 from signsmith.cli.output import answer, progress
@@ -158,10 +159,9 @@ def _findings(images: Sequence[Path], model: Path | None, sandbox: str | None) -
         raise InputError("--image and --model go together: give both, or neither.")
     if model is None:
         return []
-    from signsmith.models.predictor import Predictor
     from signsmith.reports.finding import finding_of
 
-    with Predictor(model, sandbox) as predictor:
+    with signsmith.Predictor(model, sandbox) as predictor:
         if not predictor.model.manifest.classes:
             raise InputError(f"{model} names concepts, not a diagnosis. Build a model on it with `signsmith stack`.")
         findings = [finding_of(each, predictor.model) for each in predictor.predict(images)]

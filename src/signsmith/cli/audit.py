@@ -55,11 +55,8 @@ def review(
     if accept == reject:
         raise InputError("Pass either --accept or --reject.")
     decision = signsmith.review(run, sign, accept=accept, reason=reason, reviewer=reviewer or getpass.getuser())
-    answer(
-        decision,
-        as_json,
-        [f"Recorded: {decision['decision']} {decision['sign']}. The new anchor is {decision['anchor']}"],
-    )
+    line = f"Recorded: {decision['decision']} {decision['sign']}. The new anchor is {decision['anchor']}"
+    answer(decision, as_json, [line])
 
 
 def replay(
@@ -75,12 +72,8 @@ def replay(
     lines = [UNGROUNDED] * result.ungrounded
     lines += [f"{name}: {'the same model' if same else 'A DIFFERENT MODEL'}" for name, same in result.models.items()]
     lines += [f"Balanced accuracy: {result.balanced_accuracy} now, {result.recorded_balanced_accuracy} recorded"]
-    answer(
-        result,
-        as_json,
-        [*lines, "Reproduced." if result.reproduced else "NOT reproduced."],
-        0 if result.reproduced else FAULT,
-    )
+    lines += ["Reproduced." if result.reproduced else "NOT reproduced."]
+    answer(result, as_json, lines, 0 if result.reproduced else FAULT)
 
 
 def _lines(result: "Audit", messages: bool) -> Iterator[str]:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from signsmith.cli import options
-from signsmith.cli.output import UNGROUNDED, answer, progress
-from signsmith.cli.run import confirm_cost, cost_line
+from signsmith.cli.job_output import caveats, confirm_cost, cost_line
+from signsmith.cli.output import answer, progress
 
 if TYPE_CHECKING:
     from signsmith.evals import BenchmarkResult
@@ -94,9 +94,7 @@ def _items(given: Names) -> list[str] | None:
 
 
 def _lines(result: "BenchmarkResult") -> Iterator[str]:
-    if result.ungrounded:
-        yield UNGROUNDED
-    yield from (f"Note: {note}" for note in result.notes)
+    yield from caveats(result)
     yield "Validation  Held out (95% interval)   Balanced accuracy of"
     for arm in result.arms:
         validation = "" if arm.validation is None else f"{arm.validation:.1%}"

@@ -59,9 +59,8 @@ def doctor(as_json: options.Json = False) -> None:
         f"{'ok' if each.ok else '--'} {each.name}: {each.detail}" + f"\n   {each.fix}" * bool(each.fix)
         for each in diagnosis.findings
     ]
-    answer(
-        diagnosis, as_json, [*lines, "Ready to run." if diagnosis.ready else "Not ready."], 0 if diagnosis.ready else 1
-    )
+    lines += ["Ready to run." if diagnosis.ready else "Not ready."]
+    answer(diagnosis, as_json, lines, 0 if diagnosis.ready else 1)
 
 
 def _lines(found: "Check") -> Iterator[str]:
@@ -70,11 +69,8 @@ def _lines(found: "Check") -> Iterator[str]:
             f"{count:,} of class {name}" if name.isdigit() else f"{name} {count:,}" for name, count in by_class.items()
         )
 
-    yield (
-        f"{found.images:,} images"
-        + (f" of {found.patients:,} patients" if found.patients else "")
-        + f": {counts(found.classes)}"
-    )
+    patients = f" of {found.patients:,} patients" if found.patients else ""
+    yield f"{found.images:,} images{patients}: {counts(found.classes)}"
     yield from (f"  {site}: {counts(by_class)}" for site, by_class in found.sites.items())
     yield f"Positive class: {found.positive or 'none'}"
     yield f"Duplicates: {found.duplicate_images:,} images in {found.duplicate_sets:,} sets, each kept on one side"

@@ -8,8 +8,8 @@ import typer
 
 from signsmith.agents import providers
 from signsmith.cli import options
+from signsmith.cli.job_output import caveats, confirm_cost, cost_line, files
 from signsmith.cli.output import answer, progress
-from signsmith.cli.run import confirm_cost, cost_line
 
 if TYPE_CHECKING:
     from signsmith.reports.evolution import EvolveResult
@@ -60,14 +60,8 @@ def evolve(
 def _lines(result: "EvolveResult") -> Iterator[str]:
     from signsmith.reports.evolution_plots import describe
 
-    if result.ungrounded:
-        yield "UNGROUNDED: the author's reasons were not checked against the literature."
-    yield from (f"Note: {note}" for note in result.notes)
+    yield from caveats(result, "UNGROUNDED: the author's reasons were not checked against the literature.")
     yield "Held-out macro-F1: {:.3f} (95% interval {:.3f} to {:.3f})".format(result.macro_f1, *result.interval)
     yield from (f"  {each.name}: {each.f1:.2f}" for each in result.scores.targets if each.f1 is not None)
     yield f"Genome: {describe(result.genome)}"
-    yield f"Model:  {result.model}"
-    yield f"Report: {result.report}"
-    if result.stack:
-        yield f"StackNet: {result.stack}"
-    yield f"Anchor: {result.anchor} (give it to an auditor apart from the run)"
+    yield from files(result, *[f"StackNet: {result.stack}"] * bool(result.stack))

@@ -2,15 +2,14 @@
 
 import tomllib
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+import signsmith
 from signsmith.agents import providers
 from signsmith.errors import InputError
-
-if TYPE_CHECKING:
-    from signsmith.study.settings import Study
+from signsmith.study.options import SETTING_OF
 
 Json = Annotated[bool, typer.Option("--json", help="Answer with one JSON object.")]
 Source = Annotated[
@@ -37,47 +36,21 @@ Weights = Annotated[Path | None, typer.Option(help="A folder of pretrained model
 Yes = Annotated[bool, typer.Option("--yes", help="Do not ask before paid calls.")]
 NoWait = Annotated[bool, typer.Option("--no-wait", help="With exchange: exit with 3 when a reply is due.")]
 
-# The setting of a study that an option stands for, by the name of its parameter in any command.
-SETTING_OF = {
-    "task": "task",
-    "recipe": "recipe",
-    "seed": "seed",
-    "program": "program",
-    "author": "author.name",
-    "rounds": "budget.rounds",
-    "programs": "budget.programs",
-    "ray": "cluster.address",
-    "positive": "cohort.positive",
-    "label_column": "cohort.label_column",
-    "subgroups": "cohort.subgroups",
-    "literature": "evidence.literature",
-    "ungrounded": "evidence.ungrounded",
-    "verify_citations": "evidence.verify_citations",
-    "stack": "evolve.stack",
-    "strategy": "evolve.strategy",
-    "offline": "network.offline",
-    "sandbox": "sandbox.kind",
-    "base": "stack.base",
-    "weights": "training.weights",
-}
 
-
-def study_from(parameters: dict[str, Any]) -> "Study":
+def study_from(parameters: dict[str, Any]) -> "signsmith.Study":
     """From a command's `context.params`. An option that was given outranks `--set`, which outranks the file."""
-    from signsmith.study.loading import load_study
-
     named = {setting: parameters.get(name) for name, setting in SETTING_OF.items()}
     given = {name: value for name, value in named.items() if value is not False and value is not None}
     if parameters.get("no_wait"):
         given["author.wait"] = False
-    return load_study(parameters["source"], named_settings(parameters["settings"]) | given)
+    return signsmith.load_study(parameters["source"], named_settings(parameters["settings"]) | given)
 
 
 def named_settings(settings: list[str] | None) -> dict[str, Any]:
     return dict(map(_setting, settings or ()))
 
 
-def cohort_study(source: Path, settings: list[str] | None, **named: str | None) -> "Study":
+def cohort_study(source: Path, settings: list[str] | None, **named: str | None) -> "signsmith.Study":
     """For a command that reads a cohort and needs no task."""
     return study_from({"source": source, "settings": settings, "task": "unused", **named})
 

@@ -2,18 +2,16 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 import signsmith
 from signsmith.cli import options
+from signsmith.cli.job_output import caveats
 from signsmith.cli.output import UNGROUNDED, answer, progress
 from signsmith.spreadsheet import to_csv
 from signsmith.storage import write_atomically
-
-if TYPE_CHECKING:
-    from signsmith.models.predictor import Prediction
 
 ModelPath = Annotated[Path, typer.Argument(help="A model file, or a run's folder.")]
 
@@ -28,29 +26,20 @@ def predict(
     """Probabilities, with the concepts and signs behind them, as CSV or JSON; in words on a terminal."""
     loaded = signsmith.load_model(model)
     manifest, predictions = loaded.manifest, signsmith.predict(loaded, images, sandbox)
-    header = ["image", "prediction", *(f"probability_{name}" for name in manifest.classes)]
-    header += [
-        "unsure",
-        "unfamiliar",
-        "ungrounded",
-        "author",
-        *["concepts"] * bool(loaded.concepts),
-        *(f"concept_{name}" for name in loaded.concepts),
-        *["leading_signs"] * bool(loaded.sign_model),
-        *(f"sign_{name}" for name in predictions[0].signs),
-    ]
-    rows = [
-        [
-            *(each.image, each.prediction, *map(each.probabilities.get, manifest.classes)),
-            *(each.unsure, each.unfamiliar, each.ungrounded, manifest.author),
-            *["; ".join(each.concepts)] * bool(loaded.concepts),
-            *each.concept_probabilities.values(),
-            *["; ".join(reason.sign for reason in each.reasons)] * bool(loaded.sign_model),
-            *each.signs.values(),
-        ]
-        for each in predictions
-    ]
-    table = to_csv([header, *rows])
+
+    def row(each: signsmith.Prediction) -> dict[str, object]:
+        return {
+            **each.model_dump(include={"image", "prediction"}),
+            **{f"probability_{name}": each.probabilities.get(name) for name in manifest.classes},
+            **each.model_dump(include={"unsure", "unfamiliar", "ungrounded"}),
+            "author": manifest.author,
+            **({"concepts": "; ".join(each.concepts)} if loaded.concepts else {}),
+            **{f"concept_{name}": value for name, value in each.concept_probabilities.items()},
+            **({"leading_signs": "; ".join(reason.sign for reason in each.reasons)} if loaded.sign_model else {}),
+            **{f"sign_{name}": value for name, value in each.signs.items()},
+        }
+
+    table = to_csv([row(predictions[0]).keys(), *(row(each).values() for each in predictions)])
     if out:
         write_atomically(out, table)
     if manifest.ungrounded:
@@ -66,7 +55,7 @@ def predict(
     answer({**about, "thresholds": thresholds, "predictions": predictions}, as_json, lines)
 
 
-def _in_words(each: "Prediction", thresholds: dict[str, float]) -> str:
+def _in_words(each: "signsmith.Prediction", thresholds: dict[str, float]) -> str:
     doubts = ["too close to call"] * each.unsure + ["unlike the training images"] * each.unfamiliar
     call = "nothing could be measured" if thresholds else ", ".join(each.concepts) or "no concept"
     if name := each.prediction:
@@ -86,13 +75,9 @@ def evaluate(
     as_json: options.Json = False,
 ) -> None:
     """Score a frozen model on an external cohort."""
-    result = signsmith.evaluate(
-        model,
-        options.cohort_study(source, settings, label_column=label_column).cohort,
-        sandbox,
-        progress,
-    )
-    lines = [UNGROUNDED] * result.ungrounded + [f"Note: {note}" for note in result.notes]
+    cohort = options.cohort_study(source, settings, label_column=label_column).cohort
+    result = signsmith.evaluate(model, cohort, sandbox, progress)
+    lines = caveats(result)
     lines += [
         f"{name}: {each.value:.3f} ({each.low:.3f} to {each.high:.3f})" for name, each in result.scores.overall.items()
     ]

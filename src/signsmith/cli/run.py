@@ -1,23 +1,16 @@
 """`run` and `demo`."""
 
-import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 import signsmith
 from signsmith.cli import options
-from signsmith.cli.output import UNGROUNDED, answer, progress
-from signsmith.errors import InputError
-
-if TYPE_CHECKING:
-    from signsmith.reports.results import RunResult
-    from signsmith.search.cost import Estimate
-    from signsmith.study.settings import Study
-
-NO_MODEL = 4
+from signsmith.cli.job_output import caveats, confirm_cost, cost_line, files
+from signsmith.cli.output import answer, progress
+from signsmith.errors import NO_MODEL
 
 
 def run(
@@ -56,9 +49,8 @@ def run(
     if dry_run or study.author.server:
         expected = signsmith.estimate(study)
         if dry_run:
-            return answer(
-                expected, as_json, [*(f"{text}\n{'-' * 80}" for text in expected.messages), cost_line(expected)]
-            )
+            lines = [f"{text}\n{'-' * 80}" for text in expected.messages]
+            return answer(expected, as_json, [*lines, cost_line(expected)])
         confirm_cost(expected, yes)
     return _run(study, out or Path("runs") / source.absolute().stem, as_json)
 
@@ -77,36 +69,13 @@ def demo(
     _run(write_demo(out / PRIVATE / "demo").changed({"sandbox.kind": sandbox}), out, as_json)
 
 
-def _run(study: "Study", out: Path, as_json: bool) -> None:
+def _run(study: "signsmith.Study", out: Path, as_json: bool) -> None:
     result = signsmith.run(study, out, progress)
     answer(result, as_json, _lines(result), NO_MODEL if result.model is None else 0)
 
 
-def confirm_cost(expected: "Estimate", yes: bool) -> None:
-    progress(cost_line(expected))
-    asks = expected.dollars != 0 and not yes and sys.stdin.isatty()
-    if asks and not typer.confirm("`run --dry-run` shows the text that will leave. Go on?", err=True):
-        raise InputError("Nothing was sent.")
-
-
-def cost_line(expected: "Estimate") -> str:
-    if not expected.calls:
-        return f"The author is the {expected.author.removeprefix('the ')}, so no model is called and nothing is paid."
-    price = "an unknown price" if expected.dollars is None else f"about ${expected.dollars:.2f}"
-    limits = f"{expected.tokens_limit:,} tokens" + (
-        "" if expected.dollars is None else f" or ${expected.dollars_limit:g}"
-    )
-    return (
-        f"{expected.calls} calls to {expected.destination or 'the exchange folder'}: "
-        f"about {expected.input_tokens:,} tokens in and {expected.output_tokens:,} out, at {price}. "
-        f"The run stops calling at {limits}."
-    )
-
-
-def _lines(result: "RunResult") -> Iterator[str]:
-    if result.ungrounded:
-        yield UNGROUNDED
-    yield from (f"Note: {note}" for note in result.notes)
+def _lines(result: "signsmith.RunResult") -> Iterator[str]:
+    yield from caveats(result)
     if result.scores and result.interval:
         low, high = result.interval
         yield f"Classes: {', '.join(result.classes)}"
@@ -115,9 +84,7 @@ def _lines(result: "RunResult") -> Iterator[str]:
     if result.model:
         leading = ", ".join(sign.name for sign in result.signs[:3])
         yield f"{len(result.signs)} signs by {result.author}, led by {leading}"
-        yield f"Model:  {result.model}"
     else:
         ran, asked = sum(each.ran for each in result.rounds), sum(each.asked for each in result.rounds)
         yield f"No model: {ran} of {asked} programs ran."
-    yield f"Report: {result.report}"
-    yield f"Anchor: {result.anchor} (give it to an auditor apart from the run)"
+    yield from files(result)

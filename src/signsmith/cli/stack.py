@@ -8,8 +8,8 @@ import typer
 
 import signsmith
 from signsmith.cli import options
-from signsmith.cli.output import UNGROUNDED, answer, progress
-from signsmith.cli.run import confirm_cost
+from signsmith.cli.job_output import caveats, confirm_cost, files
+from signsmith.cli.output import answer, progress
 
 if TYPE_CHECKING:
     from signsmith.reports.stack import StackResult
@@ -46,8 +46,7 @@ def stack(
 
 
 def _lines(result: "StackResult") -> Iterator[str]:
-    yield from [UNGROUNDED] * result.ungrounded
-    yield from (f"Note: {note}" for note in result.notes)
+    yield from caveats(result)
     low, high = result.interval
     yield f"Held-out balanced accuracy: {result.balanced_accuracy:.1%} (95% interval {low:.1%} to {high:.1%})"
     for name in ("stack", "single", *(f"only-{each}" for each in result.inputs)):
@@ -55,6 +54,4 @@ def _lines(result: "StackResult") -> Iterator[str]:
             accuracy, f1 = (compared.scores[each].value for each in ("balanced_accuracy", "macro_f1"))
             label = "one multi-class ViT" if name == "single" else name.replace("-", " ")
             yield f"  {label}: {accuracy:.1%}, macro-F1 {f1:.3f}"
-    yield f"Model:  {result.model}"
-    yield f"Report: {result.report}"
-    yield f"Anchor: {result.anchor} (give it to an auditor apart from the run)"
+    yield from files(result)

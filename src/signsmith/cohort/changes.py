@@ -1,7 +1,5 @@
 """Changes of acquisition that should not change a diagnosis. Each takes and returns RGB uint8."""
 
-from collections.abc import Callable
-
 import cv2
 import numpy as np
 
@@ -24,6 +22,4 @@ def jpeg(image: np.ndarray) -> np.ndarray:
     return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB))
 
 
-CHANGES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    change.__name__: change for change in (rotation, scale, exposure, jpeg)
-}
+CHANGES = {change.__name__: change for change in (rotation, scale, exposure, jpeg)}

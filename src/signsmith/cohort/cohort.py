@@ -20,13 +20,11 @@ class Cohort:
     site_names: tuple[str, ...]  # empty without sites
     sites: np.ndarray  # indexes into `site_names`; zeros without sites
     groups: np.ndarray  # patients joined by duplicates: what must never be on two sides
-    has_patients: bool
     split: np.ndarray | None = None  # train, validation or test
     subgroups: dict[str, np.ndarray] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # aggregates that are safe to share
     private_notes: list[str] = field(default_factory=list)  # may name files
     yes_no_columns: list[str] = field(default_factory=list)  # of its table: unused, and could have been the labels
-    patient_count: int = 0
     patients: list[str] = field(default_factory=list)  # ids, "" where unknown; private
     duplicates: list[np.ndarray] = field(default_factory=list)  # each holds the rows that show one picture
 

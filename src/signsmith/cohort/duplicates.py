@@ -48,18 +48,11 @@ def find_duplicates(pixels: PixelStore) -> list[np.ndarray]:
 
 def connect(count: int, links: Iterable[tuple[int, int]]) -> np.ndarray:
     """Number the rows so that linked ones, directly or through others, share a number."""
-    parents = list(range(count))  # importing SciPy's graph routines would take longer than this runs
+    from scipy.sparse import coo_array, csgraph  # a night with nothing new never gets here, and is over in a second
 
-    def root(row: int) -> int:
-        while parents[row] != row:
-            parents[row] = parents[parents[row]]
-            row = parents[row]
-        return row
-
-    for link in links:
-        low, high = sorted(map(root, link))
-        parents[high] = low
-    return np.unique([root(row) for row in range(count)], return_inverse=True)[1]
+    ends = np.array(list(links), int).reshape(-1, 2).T
+    graph = coo_array((np.ones(ends.shape[1]), ends), shape=(count, count))
+    return csgraph.connected_components(graph, directed=False)[1].astype(int)
 
 
 def _resized(grey: np.ndarray, side: int) -> np.ndarray:

@@ -6,11 +6,6 @@ from signsmith.cohort.cohort import Cohort
 from signsmith.storage import sha256
 
 
-def by_digest(cohort: Cohort, rows: np.ndarray) -> np.ndarray:
-    digests, labels, sites = cohort.digests, cohort.labels.tolist(), cohort.sites.tolist()
-    return np.array(sorted(np.asarray(rows).tolist(), key=lambda row: (digests[row], labels[row], sites[row])), int)
-
-
 class Grouping:
     """Some rows of a cohort, with their groups, classes and sites renumbered without regard to any other row.
 
@@ -18,7 +13,8 @@ class Grouping:
     """
 
     def __init__(self, cohort: Cohort, rows: np.ndarray, seed: int) -> None:
-        self.rows = by_digest(cohort, rows)
+        in_order = sorted(rows, key=lambda row: (cohort.digests[row], cohort.labels[row], cohort.sites[row]))
+        self.rows = np.array(in_order, int)
         _, first, groups = np.unique(cohort.groups[self.rows], return_index=True, return_inverse=True)
         lots = np.array([sha256(f"{seed} {cohort.digests[row]}") for row in self.rows[first]])
         self.groups = np.argsort(np.lexsort((first, lots)))[groups]

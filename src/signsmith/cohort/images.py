@@ -3,11 +3,12 @@
 import io
 import os
 from collections.abc import Iterable, Iterator
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
+import pi_heif
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from signsmith.errors import InputError
@@ -25,6 +26,8 @@ SUFFIXES = frozenset(
 _CLUTTER = frozenset({"__macosx", "thumbs.db", "desktop.ini", "dicomdir", "@eadir", "$recycle.bin"})
 _P3_PRIMARIES = 12  # in ITU-T H.273, which a HEIC file may cite instead of holding a profile
 _P3_TO_SRGB = np.array([[1.2249, -0.2249, 0], [-0.0421, 1.0421, 0], [-0.0196, -0.0786, 1.0982]])
+
+pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 
 
 def read_image(source: Path | bytes) -> np.ndarray:
@@ -103,13 +106,6 @@ def _is_dicom(file: BinaryIO) -> bool:
     return magic == b"DICM"
 
 
-@cache
-def _register_heif() -> None:
-    import pi_heif
-
-    pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
-
-
 def _decode(file: BinaryIO) -> np.ndarray:
     if file.seek(0, os.SEEK_END) > MAX_FILE_BYTES:
         raise ValueError(f"it is over the limit of {MAX_FILE_BYTES // 2**20} MB; reduce it")
@@ -117,7 +113,6 @@ def _decode(file: BinaryIO) -> np.ndarray:
         from signsmith.cohort.dicom import read_dicom
 
         return image_from_array(read_dicom(file, MAX_PIXELS))
-    _register_heif()
     image = Image.open(file, formats=FORMATS)
     if image.width * image.height > MAX_PIXELS:
         raise Image.DecompressionBombError

@@ -156,7 +156,6 @@ def _assemble(listing: Listing, positive: str | None, progress: Progress, advice
         site_names=site_names,
         sites=sites if site_names else np.zeros(len(names), int),
         groups=connect(len(names), links),
-        has_patients=any(patients),
         split=np.array([split_name(word) for word in readable(listing.split)]) if listing.split else None,
         subgroups={
             name: np.array(merge_spellings([value or "unknown" for value in readable(values)]))
@@ -165,7 +164,6 @@ def _assemble(listing: Listing, positive: str | None, progress: Progress, advice
         notes=listing.notes,
         private_notes=listing.private_notes,
         yes_no_columns=listing.yes_no_columns,
-        patient_count=len(first_row),
         patients=patients,
         duplicates=duplicates,
     )

@@ -16,6 +16,8 @@ _LANDMARKS_PER_IMAGE = 12
 _KEPT = 2
 _ALIKE = 0.75
 _BLOCK = 2**22  # similarities held at once
+_ODD = np.resize(np.array([1, -1], np.float32), _FREQUENCIES)  # a flip negates the odd frequencies
+_FLIP_SIGNS = np.array([np.outer(_ODD**down, _ODD**across) for across in (0, 1) for down in (0, 1)])[:, None]
 
 
 class Pose(NamedTuple):
@@ -107,12 +109,5 @@ def _waves() -> np.ndarray:
 def _in_every_turn(outlines: np.ndarray) -> np.ndarray:
     """(8, images, values): the outlines that `turned` sketches would have."""
     square = outlines.reshape(-1, _FREQUENCIES, _FREQUENCIES)
-    flipped = square * _flip_signs()
+    flipped = square * _FLIP_SIGNS
     return np.concatenate([flipped, flipped.swapaxes(2, 3)]).reshape(8, len(outlines), -1)
-
-
-@cache
-def _flip_signs() -> np.ndarray:
-    """A flip negates the odd frequencies."""
-    odd = np.resize(np.array([1, -1], np.float32), _FREQUENCIES)
-    return np.array([np.outer(odd**down, odd**across) for across in (0, 1) for down in (0, 1)])[:, None]

@@ -12,6 +12,8 @@ from functools import reduce
 from itertools import islice
 from pathlib import Path
 
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
 from signsmith.cohort.listing import MAX_IMAGES, require_within_limit
 from signsmith.cohort.words import first_few, tidy
 from signsmith.errors import InputError
@@ -94,8 +96,6 @@ def _delimited(path: Path, notes: list[str]) -> Iterator[tuple[str, Rows]]:
 
 
 def _worksheets(path: Path) -> list[tuple[str, Rows]]:
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
-
     tells_merges = path.suffix.lower() != ".ods"
     try:
         if zipfile.is_zipfile(path):

@@ -55,7 +55,7 @@ def summarise(cohort: Cohort, plan: FoldPlan, learns_classes: bool = True) -> Co
         classes=by_class(cohort.labels),
         positive=None if cohort.positive is None else cohort.classes[cohort.positive],
         sites={name: by_class(cohort.labels[cohort.sites == site]) for site, name in enumerate(cohort.site_names)},
-        patients=cohort.patient_count if cohort.has_patients else None,
+        patients=len(set(cohort.patients) - {""}) or None,
         groups=len(np.unique(cohort.groups)),
         duplicate_sets=len(cohort.duplicates),
         duplicate_images=sum(map(len, cohort.duplicates)),
@@ -93,7 +93,7 @@ def _predicts_class(cohort: Cohort, values: np.ndarray) -> float:
 
 def _about_patients(cohort: Cohort) -> list[str]:
     warnings = []
-    if not cohort.has_patients:
+    if not any(cohort.patients):
         warnings.append(
             "There are no patient ids. If a patient has several images, they can fall on both sides of a split "
             "and make the score too high. Use a table with a patient column."

@@ -35,10 +35,9 @@ def list_table(settings: CohortSettings) -> Listing:
     if columns["image"] is None:
         raise table.lacks("image")
     names = table.filled(columns["image"])
-    if columns["label"] is None:
-        labels = table.one_hot_labels(besides={*columns.values(), *subgroups.values()})
-    else:
-        labels = table.filled(columns["label"])
+    taken = {*columns.values(), *subgroups.values()}
+    unused = [column for column, key in enumerate(table.keys) if key and column not in taken]
+    labels = table.one_hot_labels(unused) if columns["label"] is None else table.filled(columns["label"])
     locator = ImageLocator(settings.images or settings.path.parent)
     listing = Listing(names, map(locator.locate, names), labels, notes=sheet.notes)
     if columns["site"] is not None:
@@ -51,7 +50,7 @@ def list_table(settings: CohortSettings) -> Listing:
     used = [f"{role} from {sheet.header[column]!r}" for role, column in columns.items() if column is not None]
     listing.columns = f"Read {', '.join(used)}{'' if columns['label'] is not None else ', label from 0/1 columns'}."
     if columns["label"] is not None:
-        listing.yes_no_columns = table.yes_no_columns(besides={*columns.values(), *subgroups.values()})
+        listing.yes_no_columns = table.yes_no_columns(unused)
     if listing.yes_no_columns and settings.label_column is None:
         listing.columns += f" The setting cohort.label_column could name {first_few(listing.yes_no_columns, 20)}."
     return listing
@@ -142,14 +141,12 @@ class _Table:
             for patient, lesion in zip(patients, lesions, strict=True)
         ]
 
-    def yes_no_columns(self, besides: set[int | None]) -> list[str]:
-        unused = (column for column, key in enumerate(self.keys) if key and column not in besides)
+    def yes_no_columns(self, unused: list[int]) -> list[str]:
         spelled = {column: {tidy(cell).casefold() for cell in set(self.cells(column)) if cell} for column in unused}
         return [self.sheet.header[column] for column, values in spelled.items() if values in _YES_AND_NO]
 
-    def one_hot_labels(self, besides: set[int | None]) -> list[str]:
+    def one_hot_labels(self, columns: list[int]) -> list[str]:
         """ISIC's ground truth: every other column is a class, and holds 0 or 1."""
-        columns = [column for column, key in enumerate(self.keys) if key and column not in besides]
         flags = [[tidy(row[column].replace(",", ".")) for column in columns] for row in self.sheet.rows]
         if len(columns) < 2 or not {flag for row in flags for flag in row} <= {"0", "1"}:
             raise self.lacks("label")

@@ -1,7 +1,6 @@
 """Reads a program's text into signs, without running any of it."""
 
 import ast
-import functools
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -36,11 +35,6 @@ class Declaration(Record):
 
 def parse_program(source: str) -> list[Sign]:
     """The functions marked `@tk.sign(...)`, each with the code that it needs."""
-    return list(_parsed(source))
-
-
-@functools.lru_cache(maxsize=64)
-def _parsed(source: str) -> list[Sign]:
     module, declared = _read(source)
     if not declared:
         raise InvalidProgram("the program declares no sign: mark each one with @tk.sign(...)")

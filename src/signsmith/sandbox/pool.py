@@ -3,9 +3,9 @@
 import itertools
 import queue
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
@@ -17,6 +17,8 @@ from signsmith.errors import RunFailure
 from signsmith.programs.contract import Sign
 from signsmith.programs.linking import toolkit_sources
 from signsmith.sandbox.backend import Backend, Profile, Unavailable, program_profile
+from signsmith.sandbox.docker_engine import DockerBackend
+from signsmith.sandbox.kernel import KernelBackend
 from signsmith.sandbox.settings import SandboxKind, SandboxSettings
 from signsmith.sandbox.standby import Standby
 from signsmith.sandbox.worker import Job, ProgramFault, ProgramOutput, Worker
@@ -49,19 +51,14 @@ def default_workers() -> int:
 
 
 def open_backend(kind: SandboxKind, memory_mb: int | None, profile: Profile) -> Backend:
+    backends: dict[str, Callable[[], Backend]] = {
+        "docker": lambda: DockerBackend(memory_mb, profile),
+        "kernel": lambda: KernelBackend(profile),
+    }
     reasons = []
-    if kind != "kernel":
-        from signsmith.sandbox.docker_engine import DockerBackend
-
+    for name in backends if kind == "auto" else [kind]:
         try:
-            return DockerBackend(memory_mb, profile)
-        except Unavailable as reason:
-            reasons.append(str(reason))
-    if kind != "docker":
-        from signsmith.sandbox.kernel import KernelBackend
-
-        try:
-            return KernelBackend(profile)
+            return backends[name]()
         except Unavailable as reason:
             reasons.append(str(reason))
     raise Unavailable(
@@ -116,12 +113,7 @@ class Sandbox:
         self._kept = None
         self._standby = Standby(Job(signs, self._sent), lambda: Worker(self._backend, self.settings), self._size)
 
-    def measure(
-        self,
-        signs: Sequence[Sign],
-        items: Sequence[Item],
-        load: Callable[[Item], np.ndarray],
-    ) -> Readings:
+    def measure(self, signs: Sequence[Sign], items: Sequence[Item], load: Callable[[Item], np.ndarray]) -> Readings:
         """Measure patient images, in the order given. No text that a program produces is kept."""
         readings, standby = Readings.empty(len(items), len(signs)), self._standby
         if standby and len(items) == 1 and list(signs) == standby.job.signs:
@@ -137,12 +129,9 @@ class Sandbox:
 
         def enter(row: int, answer: ProgramOutput) -> None:
             for column, bits in enumerate(answer.results):
-                try:
-                    masks[row, column] = np.unpackbits(np.frombuffer(bytes.fromhex(bits), np.uint8)).reshape(
-                        OUTLINE_SIDE, -1
-                    )
-                except (TypeError, ValueError):
-                    continue
+                with suppress(TypeError, ValueError):
+                    flat = np.unpackbits(np.frombuffer(bytes.fromhex(bits), np.uint8))
+                    masks[row, column] = flat.reshape(OUTLINE_SIDE, -1)
 
         self._spread(Job(signs, self._sent, "outlines"), items, load, enter)
         return masks
@@ -181,13 +170,16 @@ class Sandbox:
         rows = itertools.count()  # whichever worker is free takes the next
 
         def share() -> None:
+            number = self._free.get()
             try:
-                with self._taken() as number, (worker := self._worker(number)).running(job, keep=job is self._kept):
+                with (worker := self._worker(number)).running(job, keep=job is self._kept):
                     while not failed.is_set() and (row := next(rows)) < len(items):
                         enter(row, self._ask(worker, job, load(items[row])))
             except BaseException:
                 failed.set()
                 raise
+            finally:
+                self._free.put(number)
 
         with self._turn:
             self._require_open()
@@ -195,14 +187,6 @@ class Sandbox:
         errors = [error for each in shares if (error := each.exception())]
         for error in sorted(errors, key=lambda error: isinstance(error, ProgramFault)):
             raise ProgramFault(error.kind) if isinstance(error, ProgramFault) else error
-
-    @contextmanager
-    def _taken(self) -> Iterator[int]:
-        number = self._free.get()
-        try:
-            yield number
-        finally:
-            self._free.put(number)
 
     def _ask(self, worker: Worker, job: Job, image: np.ndarray) -> ProgramOutput:
         self._require_open()

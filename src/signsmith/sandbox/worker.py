@@ -17,16 +17,9 @@ from signsmith.sandbox.settings import SandboxSettings
 from signsmith.storage import Record
 
 # The supervisor imports these when a program uses them. The list is fixed, so no program chooses what runs there.
-WARM = [
-    *(
-        f"scipy.{name}"
-        for name in ("fft", "interpolate", "ndimage", "optimize", "signal", "spatial", "special", "stats")
-    ),
-    *(
-        f"skimage.{name}"
-        for name in ("color", "exposure", "feature", "filters", "measure", "morphology", "segmentation")
-    ),
-]
+_SCIPY = ("fft", "interpolate", "ndimage", "optimize", "signal", "spatial", "special", "stats")
+_SKIMAGE = ("color", "exposure", "feature", "filters", "measure", "morphology", "segmentation")
+WARM = [f"scipy.{name}" for name in _SCIPY] + [f"skimage.{name}" for name in _SKIMAGE]
 
 KEPT_FOR_IMAGES = 500  # then a kept process is renewed, so that a program that leaks memory never runs out of it
 

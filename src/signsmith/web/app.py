@@ -10,9 +10,8 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import JSONResponse, RedirectResponse, Response
 
 from signsmith.assistant.consent import ConsentRequired
-from signsmith.errors import SignsmithError
+from signsmith.errors import InputError, SignsmithError
 from signsmith.web import api, auditing, clinic, research
-from signsmith.web.errors import status_of
 from signsmith.web.guard import SIGN_IN, Access, Guard
 from signsmith.web.rendering import content_policy, page
 from signsmith.web.site import Site
@@ -56,7 +55,8 @@ def _worded(error: Exception) -> tuple[int, str]:
     if isinstance(error, HTTPException):
         return error.status_code, error.detail
     if isinstance(error, SignsmithError):
-        return status_of(error), str(error).encode(errors="replace").decode()
+        status = 428 if isinstance(error, ConsentRequired) else 400 if isinstance(error, InputError) else 503
+        return status, str(error).encode(errors="replace").decode()
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))[:200].encode(errors="replace").decode()

@@ -6,32 +6,32 @@ from fastapi import APIRouter, Form, Query
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from signsmith.auditing.audit import audit
+from signsmith.auditing.examination import listed
 from signsmith.boundary.ledger import FILE_NAME as LEDGER
 from signsmith.boundary.ledger import read_entries
 from signsmith.errors import InputError
 from signsmith.evidence.archive import read_archived
 from signsmith.jobs.review import review
 from signsmith.models.signs import RetainedSign
-from signsmith.web.errors import NotFound
 from signsmith.web.rendering import link, marked, page
-from signsmith.web.run_views import Run, RunView, located
+from signsmith.web.run_views import NotFound, Run, RunView
 from signsmith.web.site import Served
 
 MESSAGES_A_PAGE = 50
-Sheet = Annotated[int, Query(alias="page", ge=1)]
+PageNumber = Annotated[int, Query(alias="page", ge=1)]
 
 router = APIRouter(include_in_schema=False)
 
 
 @router.get("/run/signs")
 def signs(run: Run) -> HTMLResponse:
-    latest = {each["sign"]: each for each in located(run.log.entries, "review")}
+    latest = {each["sign"]: each for each in listed(run.log.entries, "review")}
     return page("signs.html", run=run, decisions=latest)
 
 
 @router.get("/run/sign")
 def one_sign(run: Run, sign: str) -> HTMLResponse:
-    reviews = [each for each in located(run.log.entries, "review") if each["sign"] == sign]
+    reviews = [each for each in listed(run.log.entries, "review") if each["sign"] == sign]
     return page("sign.html", run=run, retained=_retained(run, sign), reviews=reviews)
 
 
@@ -68,16 +68,16 @@ def audited(run: Run) -> HTMLResponse:
 
 
 @router.get("/run/sent")
-def sent(run: Run, number: Sheet = 1) -> HTMLResponse:
-    return page("sent.html", run=run, **_paged(list(run.recorded("outbound")), number))
+def sent(run: Run, number: PageNumber = 1) -> HTMLResponse:
+    return page("sent.html", run=run, **_paged(run.recorded("outbound"), number))
 
 
 @router.get("/sent")
-def sent_by_assistant(site: Served, number: Sheet = 1) -> HTMLResponse:
+def sent_by_assistant(site: Served, number: PageNumber = 1) -> HTMLResponse:
     if site.index is None:
         raise NotFound("index")
     entries = read_entries(site.index / LEDGER) if (site.index / LEDGER).exists() else []
-    return page("sent.html", run=None, **_paged(located(entries, "outbound"), number))
+    return page("sent.html", run=None, **_paged(listed(entries, "outbound"), number))
 
 
 def _retained(run: RunView, name: str) -> RetainedSign:

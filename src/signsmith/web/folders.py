@@ -33,6 +33,15 @@ def typed_path(root: Path, name: str) -> Path:
     return path
 
 
+def file_stamp(path: Path) -> tuple[int, ...] | None:
+    """Changes when the file is written to or replaced. None if it is missing."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns, status.st_size
+
+
 def folders_under(root: Path) -> Iterator[tuple[Path, list[str]]]:
     """Each folder down to a few levels, with its files' names. Runs are not entered, and links are not followed."""
     for parent, children, files in os.walk(root):

@@ -12,27 +12,17 @@ from typing import Any
 
 from pydantic import Field
 
-from signsmith.errors import InputError
+from signsmith.errors import NO_MODEL, InputError
 from signsmith.runs.folder import require_free
 from signsmith.storage import Record
 from signsmith.study.loading import load_study
+from signsmith.study.options import SETTING_OF
 from signsmith.study.settings import Study
 from signsmith.web.folders import shareable, typed_path
 from signsmith.web.run_views import is_run
 
 TOKEN_VARIABLE = "SIGNSMITH_TOKEN"
 MAX_RUNNING, LINES_KEPT, STOP_SECONDS = 4, 200, 30
-NO_MODEL = 4  # the exit code of a run that finished without one
-OPTIONS = {
-    "task": "task",
-    "author": "author.name",
-    "literature": "evidence.literature",
-    "offline": "network.offline",
-    "ungrounded": "evidence.ungrounded",
-    "rounds": "budget.rounds",
-    "programs": "budget.programs",
-    "sandbox": "sandbox.kind",
-}
 
 
 class Order(Record, defer_build=False, str_strip_whitespace=True, str_max_length=2000):
@@ -50,7 +40,7 @@ class Order(Record, defer_build=False, str_strip_whitespace=True, str_max_length
     agreed: str = Field(default="", exclude=True)  # a digest of the estimate and the text that were shown
 
     def options(self, data: Path, sandbox: str) -> dict[str, Any]:
-        given = {name: value for name, value in self if value and name in OPTIONS}
+        given = {name: value for name, value in self if value and name in SETTING_OF}
         if self.literature:
             given["literature"] = typed_path(data, self.literature)
         kind, _, folder = self.author.partition(":")
@@ -65,7 +55,7 @@ class Order(Record, defer_build=False, str_strip_whitespace=True, str_max_length
 
     def study(self, data: Path, sandbox: str) -> Study:
         options = self.options(data, sandbox)
-        return load_study(self.path(data), {OPTIONS[name]: value for name, value in options.items()})
+        return load_study(self.path(data), {SETTING_OF[name]: value for name, value in options.items()})
 
 
 class Launched:

@@ -16,6 +16,7 @@ from signsmith.runs.folder import model_path
 from signsmith.sandbox.pool import default_workers
 from signsmith.sandbox.settings import SandboxSettings
 from signsmith.storage import Record
+from signsmith.web.folders import file_stamp
 
 
 class ModelFacts(Record):
@@ -55,7 +56,7 @@ class LiveModel:
         """`path` is a model file, or a folder that has or will have one."""
         self._path, self._settings = model_path(path) if path.is_dir() else path, settings
         self._lock = threading.Lock()
-        self._stamp = self._stamp_now()
+        self._stamp = file_stamp(self._path)
         self._loaded = Loaded(self._path, settings) if self._stamp or not path.is_dir() else None
 
     @contextmanager
@@ -78,7 +79,7 @@ class LiveModel:
             self._retire()
 
     def _refreshed(self) -> Loaded:
-        if (stamp := self._stamp_now()) != self._stamp:
+        if (stamp := file_stamp(self._path)) != self._stamp:
             self._retire()  # it may have been withdrawn for a retracted source, so it never stands in for the next
         if self._loaded is None:
             if stamp is None:
@@ -93,10 +94,3 @@ class LiveModel:
         if self._loaded and not self._loaded.users:
             self._loaded.predictor.close()
         self._loaded = None
-
-    def _stamp_now(self) -> tuple[int, ...] | None:
-        try:
-            status = self._path.stat()
-        except OSError:
-            return None
-        return status.st_ino, status.st_mtime_ns, status.st_size

@@ -7,8 +7,7 @@ from typing import Any
 from signsmith.agents.gate import Admission
 from signsmith.runs.folder import FINAL
 from signsmith.search.candidates import ADMISSION, SOURCE, Candidate, read_candidates
-from signsmith.web.errors import NotFound
-from signsmith.web.run_views import RunView
+from signsmith.web.run_views import NotFound, RunView
 
 LINE_STYLES = {"+": "added", "-": "removed", "@": "place"}
 

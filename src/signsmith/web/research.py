@@ -1,28 +1,24 @@
 """The researchers' pages: check a cohort, launch, watch, stop and compare runs, and follow a search."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Query
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
+import signsmith
 from signsmith.errors import InputError
-from signsmith.jobs.check import check
 from signsmith.reports.evolution import EvolutionLog
 from signsmith.reports.run_log import REPORT
 from signsmith.runs.folder import FINAL, PRIVATE
-from signsmith.storage import sha256
+from signsmith.storage import Record, sha256
 from signsmith.study.settings import Study
-from signsmith.web.errors import NotFound
 from signsmith.web.folders import folders_under
 from signsmith.web.launching import Order
 from signsmith.web.overviews import overview
 from signsmith.web.program_changes import changes, programs_of
 from signsmith.web.rendering import link, page
-from signsmith.web.run_views import Run, RunView, Summary, list_runs
+from signsmith.web.run_views import NotFound, Run, RunView, Summary, list_runs
 from signsmith.web.site import Served, Site
-
-if TYPE_CHECKING:
-    from signsmith.search.cost import Estimate
 
 MAX_COMPARED, MAX_SUGGESTED = 6, 100
 SOURCE_SUFFIXES = (".toml", ".csv", ".tsv", ".xlsx", ".npz")
@@ -51,7 +47,7 @@ def checked(site: Served, order: Annotated[Order, Form()]) -> HTMLResponse:
         is_study = order.path(site.data).suffix.lower() == ".toml"
         asked = order if order.task or is_study else order.model_copy(update={"task": "unnamed"})
         study = asked.study(site.data, site.sandbox.kind)
-        found = check(study.cohort, study.seed)
+        found = signsmith.check(study.cohort, study.seed)
         filled = {
             "task": study.task if asked is order else " versus ".join(found.classes),
             "name": order.name or site.launcher.free_name(order.path(site.data)),
@@ -135,13 +131,11 @@ def compare(site: Served, name: Annotated[tuple[str, ...], Query()] = ()) -> HTM
     )
 
 
-def _terms(study: Study) -> "tuple[Estimate | None, str]":
+def _terms(study: Study) -> tuple[Record | None, str]:
     """What a language model would cost and be sent, and a digest by which the user agrees to just this."""
     if not study.uses_language_model:
         return None, sha256(study.model_dump_json())
-    from signsmith.jobs.estimate import estimate  # it brings the agents' libraries, which would double the start-up
-
-    expected = estimate(study)
+    expected = signsmith.estimate(study)  # imported only now: the agents' libraries would double the start-up
     return expected, sha256(study.model_dump_json() + expected.model_dump_json())
 
 

@@ -1,15 +1,15 @@
 """Runs of every kind, as their ledgers tell of them."""
 
 import functools
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-from fastapi import Depends, Request
+from fastapi import Depends, HTTPException, Request
 
 from signsmith.assistant.store import FILE_NAME as INDEX_FILE
+from signsmith.auditing.examination import listed
 from signsmith.boundary.ledger import FILE_NAME as LEDGER
 from signsmith.boundary.ledger import Entry, read_entries
 from signsmith.errors import InputError
@@ -18,8 +18,7 @@ from signsmith.models.loading import load_model
 from signsmith.models.signs import Manifest
 from signsmith.reports.run_log import RunLog
 from signsmith.runs.folder import model_path
-from signsmith.web.errors import NotFound
-from signsmith.web.folders import folders_under, ledgers_of, shareable
+from signsmith.web.folders import file_stamp, folders_under, ledgers_of, shareable
 
 KINDS = {
     "run": "Sign search",
@@ -30,6 +29,11 @@ KINDS = {
 }
 HEADLINES = {"scores": "balanced_accuracy", "target_scores": "macro_f1"}  # by the kind of entry
 LATELY = timedelta(minutes=10)
+
+
+class NotFound(HTTPException):
+    def __init__(self, what: str) -> None:
+        super().__init__(404, f"There is no such {what} here.")
 
 
 @dataclass(frozen=True)
@@ -60,23 +64,18 @@ class Subledger(NamedTuple):
     entries: list[Entry]
 
 
-def _stamp(path: Path) -> tuple[int, ...]:
-    status = path.stat()
-    return status.st_ino, status.st_mtime_ns, status.st_size
-
-
 @functools.lru_cache(maxsize=16)
-def _signs(path: Path, *stamp: int) -> Manifest | None:
+def _signs(path: Path, stamp: object) -> Manifest | None:
     model = load_model(path).sign_model
     return model.manifest if model else None
 
 
 def summarise(name: str, folder: Path) -> Summary:
-    return _summary(name, folder, *_stamp(folder / LEDGER))
+    return _summary(name, folder, file_stamp(folder / LEDGER))
 
 
 @functools.lru_cache(maxsize=4096)
-def _summary(name: str, folder: Path, *stamp: int) -> Summary:
+def _summary(name: str, folder: Path, stamp: object) -> Summary:
     try:
         entries = read_entries(folder / LEDGER)
         identity, latest = entries[0].data["identity"], {entry.kind: entry.data for entry in entries}
@@ -136,7 +135,7 @@ class RunView:
     def signs(self) -> Manifest | None:
         """Those of the model that it delivers."""
         path = model_path(self.folder)
-        return _signs(path, *_stamp(path)) if path.is_file() else None
+        return _signs(path, file_stamp(path)) if path.is_file() else None
 
     def file(self, name: str | Path) -> Path:
         if (path := shareable(self.folder, name)) is None or not path.is_file():
@@ -146,16 +145,9 @@ class RunView:
     def has(self, name: str) -> bool:
         return (self.folder / name).is_file()
 
-    def recorded(self, kind: str) -> Iterator[dict[str, Any]]:
+    def recorded(self, kind: str) -> list[dict[str, Any]]:
         """From all its ledgers, each with where it stands."""
-        for part in self.parts:
-            yield from located(part.entries, kind, part.name)
-
-
-def located(entries: list[Entry], kind: str, part: str = ".") -> list[dict[str, Any]]:
-    return [
-        {**each.data, "part": part, "line": each.index + 1, "time": each.time} for each in entries if each.kind == kind
-    ]
+        return [each | {"part": part.name} for part in self.parts for each in listed(part.entries, kind)]
 
 
 def _named(request: Request, name: str) -> RunView:
