@@ -1,7 +1,7 @@
 import cv2
 import numpy as np
 
-from signsmith.cohort import outlines
+from signsmith.cohort import duplicate_candidates as candidates
 from signsmith.cohort.duplicates import find_duplicates
 from signsmith.cohort.loading import load_cohort
 from signsmith.cohort.pixels import PixelStore
@@ -60,8 +60,8 @@ def test_every_kind_of_copy_is_found_among_look_alikes():
 
 
 def test_the_approximate_search_of_large_cohorts_finds_all_but_widely_shifted_copies(monkeypatch):
-    monkeypatch.setattr(outlines, "_ALL_PAIRS_UP_TO", 10)
-    monkeypatch.setattr(outlines, "_IMAGES_PER_LANDMARK", 4)
+    monkeypatch.setattr(candidates, "_ALL_PAIRS_UP_TO", 10)
+    monkeypatch.setattr(candidates, "_IMAGES_PER_LANDMARK", 4)
     changes = [change for change in CHANGES if change is not shifted]
     assert sets(among_look_alikes(changes)) == [[seed, 100 + seed] for seed in range(len(changes))]
 

@@ -11,7 +11,7 @@ import pytest
 from signsmith.assistant.settings import AssistantSettings
 from signsmith.sandbox.settings import SandboxSettings
 from signsmith.web.server import Server
-from signsmith.web.site import Site
+from signsmith.web.state import AppState
 
 KERNEL = SandboxSettings(kind="kernel", workers=2)
 QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
@@ -20,13 +20,13 @@ QUIET += ["--disable-component-update", "--disable-sync"]
 
 @contextmanager
 def serving(runs, **options):
-    """Gives a client that sends the token. Its `server` and `site` are what it talks to."""
+    """Gives a client that sends the token. Its `server` and `state` are what it talks to."""
     server = Server(0)
-    with Site(runs, sandbox=KERNEL, **options) as site:
-        (thread := threading.Thread(target=server.run, args=[site])).start()
+    with AppState(runs, sandbox=KERNEL, **options) as state:
+        (thread := threading.Thread(target=server.run, args=[state])).start()
         headers = {"authorization": f"Bearer {server.token}"}
         with httpx2.Client(base_url=server.url, headers=headers, timeout=300, trust_env=False) as client:
-            client.server, client.site = server, site
+            client.server, client.state = server, state
             try:
                 client.get("/sign-in")
                 yield client

@@ -54,7 +54,7 @@ def test_it_follows_a_champion_that_is_crowned_replaced_and_withdrawn(finished_r
         assert predict() == 503
         first.save(champion)
         assert predict() == first.fingerprint
-        with client.site.model() as in_use, ThreadPoolExecutor(4) as threads:
+        with client.state.model() as in_use, ThreadPoolExecutor(4) as threads:
             during = threads.map(predict, range(8))
             second.save(champion)
             assert predict() == second.fingerprint != first.fingerprint

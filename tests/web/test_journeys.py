@@ -122,7 +122,7 @@ def test_a_researcher_checks_launches_stops_resumes_and_compares(browser, small_
         form = typed | {"ungrounded": "on", "name": "paid", "agreed": page.input_value("[name=agreed]")}
         for change in ({"agreed": ""}, {"rounds": "3"}, {"name": "../paid"}, {"name": "cohort"}):
             assert client.post("/start", data=form | change).status_code == 400
-        assert not client.site.launcher.launched and not server.requests
+        assert not client.state.launcher.launched and not server.requests
         page.get_by_label("Name of the run").fill("paid")
         follow(page, "Agree, and start", "button")
         page.get_by_label("Progress").get_by_text("72 images, 3 held-out folds").wait_for()
@@ -162,7 +162,7 @@ def test_a_clinician_gets_signs_and_cited_answers(browser, app, melanoma, models
     with (
         OpenAIServer(writing(claim, false, f"{SCRIPT} {claim}", about="surgery")) as server,
         serving(
-            tmp_path, model=app.site.runs / "moles", index=tmp_path / "index", assistant=written_by(server)
+            tmp_path, model=app.state.runs / "moles", index=tmp_path / "index", assistant=written_by(server)
         ) as client,
         visit(browser, client, viewport=PHONE) as page,
     ):

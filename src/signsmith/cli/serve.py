@@ -30,15 +30,15 @@ def serve(
     """Serve the web app and its JSON API until interrupted."""
     from signsmith.sandbox.settings import sandbox_settings
     from signsmith.web.server import Server
-    from signsmith.web.site import Site
+    from signsmith.web.state import AppState
 
     assistant, boxed = chosen_settings(authors, settings, False), sandbox_settings(sandbox)
     server = Server(port, host, url)
-    with Site(runs, data=data, model=model, index=index, assistant=assistant, sandbox=boxed) as site:
+    with AppState(runs, data=data, model=model, index=index, assistant=assistant, sandbox=boxed) as state:
         if url and not server.url.startswith("https:"):
             progress("Warning: photographs and the token will cross the network unencrypted. Put an HTTPS proxy first.")
         lines = [f"Open {server.sign_in_url}", f"For the API, send Authorization: Bearer {server.token}"]
         answer({"url": server.url, "token": server.token, "sign_in": server.sign_in_url}, as_json, lines)
         sys.stdout.flush()
         with suppress(KeyboardInterrupt):
-            server.run(site)
+            server.run(state)

@@ -9,12 +9,12 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from signsmith.cohort import outlines
+from signsmith.cohort import duplicate_candidates as candidates
 from signsmith.cohort.pixels import PixelStore
 
-_SIDE = 3 * outlines.SIDE  # of the grey thumbnails that are compared
+_SIDE = 3 * candidates.SIDE  # of the grey thumbnails that are compared
 _AGREEMENT_BY_STEP = (0.4, 0.5, 0.6, 0.6)  # of coarse detail, for aligning to go on
-_CENTRES = (np.arange(outlines.SIDE) + 0.5) / outlines.SIDE
+_CENTRES = (np.arange(candidates.SIDE) + 0.5) / candidates.SIDE
 _POSITIONS = np.array(np.meshgrid(_CENTRES, _CENTRES, [1])).reshape(3, -1)  # x, y and 1 for each pixel of a sketch
 _TILES = 6
 _BLANK = 0.01  # grey levels
@@ -30,15 +30,15 @@ def find_duplicates(pixels: PixelStore) -> list[np.ndarray]:
     links = [(first.setdefault(digest, row), row) for row, digest in enumerate(pixels.digests)]
     distinct = [first[digest] for digest in sorted(first)]
     thumbnails = PixelStore()
-    sketches = np.empty((len(distinct), outlines.SIDE, outlines.SIDE), np.uint8)
+    sketches = np.empty((len(distinct), candidates.SIDE, candidates.SIDE), np.uint8)
     for index, row in enumerate(distinct):
         thumbnail = _resized(cv2.cvtColor(pixels[row], cv2.COLOR_RGB2GRAY), _SIDE)
         thumbnails.add(thumbnail)
-        sketches[index] = _resized(thumbnail, outlines.SIDE)
-    for pose in outlines.look_alikes(sketches):
+        sketches[index] = _resized(thumbnail, candidates.SIDE)
+    for pose in candidates.look_alikes(sketches):
         rows = distinct[pose.whole], distinct[pose.part]
         small = max(max(pixels.shapes[row][:2]) for row in rows) < _SMALL_SIDE
-        agreement = _agreement(thumbnails[pose.whole], outlines.turned(thumbnails[pose.part], pose.turn), pose)
+        agreement = _agreement(thumbnails[pose.whole], candidates.turned(thumbnails[pose.part], pose.turn), pose)
         if agreement >= (_SAME_SMALL_TEXTURE if small else _SAME_TEXTURE):
             links.append(rows)
     sets = connect(len(pixels), links)
@@ -67,14 +67,14 @@ def _warped(thumbnail: np.ndarray, warp: np.ndarray) -> np.ndarray:
     return cv2.warpAffine(thumbnail, in_pixels, (_SIDE, _SIDE), flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
-def _aligned(whole: np.ndarray, part: np.ndarray, pose: outlines.Pose) -> np.ndarray | None:
+def _aligned(whole: np.ndarray, part: np.ndarray, pose: candidates.Pose) -> np.ndarray | None:
     """`whole` laid over `part` by Lucas-Kanade steps from the pose, or None as soon as they plainly differ."""
     (top, bottom), (left, right) = pose.down, pose.across
     warp = np.array([[right - left, 0, left], [0, bottom - top, top]], float)
-    target = _texture(_resized(part, outlines.SIDE))
+    target = _texture(_resized(part, candidates.SIDE))
     solver = None
     for needed in _AGREEMENT_BY_STEP:
-        moved = _texture(_resized(_warped(whole, warp), outlines.SIDE))
+        moved = _texture(_resized(_warped(whole, warp), candidates.SIDE))
         if np.vdot(moved, target) <= needed * np.sqrt(np.vdot(moved, moved) * np.vdot(target, target)):
             return None
         solver = _solver(target) if solver is None else solver
@@ -84,12 +84,14 @@ def _aligned(whole: np.ndarray, part: np.ndarray, pose: outlines.Pose) -> np.nda
 
 def _solver(target: np.ndarray) -> np.ndarray:
     """From a difference to the small affine map of the target that best explains it."""
-    slopes = np.array([cv2.Scharr(target, -1, *order, scale=outlines.SIDE / 32).ravel() for order in ((1, 0), (0, 1))])
+    slopes = np.array(
+        [cv2.Scharr(target, -1, *order, scale=candidates.SIDE / 32).ravel() for order in ((1, 0), (0, 1))]
+    )
     effects = (slopes[:, None] * _POSITIONS).reshape(6, -1)
     return np.linalg.inv(effects @ effects.T + np.eye(6)) @ effects
 
 
-def _agreement(whole: np.ndarray, part: np.ndarray, pose: outlines.Pose) -> float:
+def _agreement(whole: np.ndarray, part: np.ndarray, pose: candidates.Pose) -> float:
     """The median, over the tiles that are not blank, of the correlation between two thumbnails' textures."""
     aligned = _aligned(whole, part, pose)
     if aligned is None:

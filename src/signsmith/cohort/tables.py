@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from signsmith.cohort.listing import Listing
-from signsmith.cohort.locating import ImageLocator
+from signsmith.cohort.locator import ImageLocator
 from signsmith.cohort.settings import CohortSettings
 from signsmith.cohort.sheets import Sheet, read_sheet
 from signsmith.cohort.words import first_few, is_missing, split_name, tidy

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from signsmith.cache import Arrays, Cache, key_of, packed, unpacked
-from signsmith.cohort.changes import CHANGES
 from signsmith.cohort.cohort import Cohort
+from signsmith.cohort.perturbations import CHANGES
 from signsmith.programs.contract import Sign
 from signsmith.sandbox.pool import Readings, Sandbox
 

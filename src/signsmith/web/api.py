@@ -14,7 +14,7 @@ from signsmith.models.predictor import Prediction
 from signsmith.reports.finding import finding_of
 from signsmith.storage import Record
 from signsmith.web.live_model import ModelFacts
-from signsmith.web.site import Served
+from signsmith.web.state import State
 from signsmith.web.uploads import Upload
 
 PATHS = ("/predict", "/ask", "/openapi.json")
@@ -55,9 +55,9 @@ router = APIRouter(dependencies=[Security(HTTPBearer(auto_error=False))], respon
 
 
 @router.post("/predict", operation_id="predict", openapi_extra={"requestBody": {"required": True, "content": _UPLOAD}})
-def predict(site: Served, upload: Upload) -> Predicted:
+def predict(state: State, upload: Upload) -> Predicted:
     """One photograph's probabilities, with the signs or concepts behind them. The photograph is not kept."""
-    with site.model() as loaded:
+    with state.model() as loaded:
         prediction = loaded.predict(upload)[1]
         return Predicted(**dict(prediction), model=loaded.facts, finding=finding_of(prediction, loaded.model))
 
@@ -67,6 +67,6 @@ def predict(site: Served, upload: Upload) -> Predicted:
     operation_id="ask",
     responses={428: {"model": ConsentNeeded, "description": "Show the user `outgoing`; if they agree, ask again."}},
 )
-def ask(site: Served, asked: Question) -> CitedAnswer:
+def ask(state: State, asked: Question) -> CitedAnswer:
     """An answer from the indexed literature, with each claim cited and checked."""
-    return site.assistant.ask(**dict(asked))
+    return state.assistant.ask(**dict(asked))

@@ -14,12 +14,12 @@ from signsmith.errors import InputError, SignsmithError
 from signsmith.web import api, auditing, clinic, research
 from signsmith.web.guard import SIGN_IN, Access, Guard
 from signsmith.web.rendering import content_policy, page
-from signsmith.web.site import Site
+from signsmith.web.state import AppState
 
 router = APIRouter(include_in_schema=False)
 
 
-def create_app(site: Site, access: Access) -> Guard:
+def create_app(state: AppState, access: Access) -> Guard:
     app = FastAPI(
         title="signsmith",
         version=metadata.version("signsmith"),
@@ -28,7 +28,7 @@ def create_app(site: Site, access: Access) -> Guard:
         # Otherwise a variable in the environment could have requests and errors exported.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.site, app.state.access = site, access
+    app.state.shared, app.state.access = state, access
     for routes in (router, api.router, clinic.router, research.router, auditing.router):
         app.include_router(routes)
     for kind in (HTTPException, RequestValidationError, SignsmithError, ClientDisconnect, Exception):

@@ -15,7 +15,7 @@ from signsmith.jobs.review import review
 from signsmith.models.signs import RetainedSign
 from signsmith.web.rendering import link, marked, page
 from signsmith.web.run_views import NotFound, Run, RunView
-from signsmith.web.site import Served
+from signsmith.web.state import State
 
 MESSAGES_A_PAGE = 50
 PageNumber = Annotated[int, Query(alias="page", ge=1)]
@@ -73,10 +73,10 @@ def sent(run: Run, number: PageNumber = 1) -> HTMLResponse:
 
 
 @router.get("/sent")
-def sent_by_assistant(site: Served, number: PageNumber = 1) -> HTMLResponse:
-    if site.index is None:
+def sent_by_assistant(state: State, number: PageNumber = 1) -> HTMLResponse:
+    if state.index is None:
         raise NotFound("index")
-    entries = read_entries(site.index / LEDGER) if (site.index / LEDGER).exists() else []
+    entries = read_entries(state.index / LEDGER) if (state.index / LEDGER).exists() else []
     return page("sent.html", run=None, **_paged(listed(entries, "outbound"), number))
 
 

@@ -19,7 +19,7 @@ from signsmith.errors import SignsmithError
 from signsmith.reports.finding import finding_of
 from signsmith.web.explanation import explain
 from signsmith.web.rendering import page, render
-from signsmith.web.site import Served, Site
+from signsmith.web.state import AppState, State
 from signsmith.web.uploads import Upload
 
 router = APIRouter(include_in_schema=False)
@@ -34,19 +34,19 @@ class Chat(BaseModel):
 
 
 @router.get("/clinic")
-def start(site: Served) -> HTMLResponse:
+def start(state: State) -> HTMLResponse:
     facts, problem = None, ""
     try:
-        with site.model() as loaded:
+        with state.model() as loaded:
             facts = loaded.facts
     except SignsmithError as error:
         problem = str(error)
-    return page("clinic.html", model=facts, problem=problem, has_index=bool(site.index))
+    return page("clinic.html", model=facts, problem=problem, has_index=bool(state.index))
 
 
 @router.post("/clinic")
-def examine(site: Served, upload: Upload) -> HTMLResponse:
-    with site.model() as loaded:
+def examine(state: State, upload: Upload) -> HTMLResponse:
+    with state.model() as loaded:
         pixels, prediction = loaded.predict(upload)
         finding = finding_of(prediction, loaded.model)
         return page(
@@ -55,24 +55,24 @@ def examine(site: Served, upload: Upload) -> HTMLResponse:
             prediction=prediction,
             finding=finding,
             notices=[each for each in warnings("", "", finding) if each.kind in ("urgent", "unsure", "unfamiliar")],
-            has_index=bool(site.index),
+            has_index=bool(state.index),
             **explain(loaded.predictor, pixels, prediction),
         )
 
 
 @router.post("/clinic/chat")
-def chat(site: Served, asked: Annotated[Chat, Form()]) -> StreamingResponse:
+def chat(state: State, asked: Annotated[Chat, Form()]) -> StreamingResponse:
     """Each line is a JSON string: the whole exchange so far, as HTML."""
     blank: dict[str, Any] = {"claims": [], "passages": {}, "answer": None, "outgoing": [], "problem": "", "notices": []}
     question = asked.question.strip() or (ABOUT_A_FINDING if asked.finding else "")
     # The result above the conversation says these already. Repeated, they would bury a warning that is new.
     standing = list(warnings("", "", asked.finding))
     facts = blank | {"question": question, "asked": asked, "key": len(asked.turn), "standing": standing}
-    lines = (json.dumps(render("exchange.html", **(facts | stage))) + "\n" for stage in _stages(site, asked))
+    lines = (json.dumps(render("exchange.html", **(facts | stage))) + "\n" for stage in _stages(state, asked))
     return StreamingResponse(lines, media_type="application/x-ndjson")
 
 
-def _stages(site: Site, asked: Chat) -> Iterator[dict[str, Any]]:
+def _stages(state: AppState, asked: Chat) -> Iterator[dict[str, Any]]:
     # An emergency is named at once, not after a consent or a slow model.
     told = asked.question[:MAX_CHARACTERS], asked.symptoms[:MAX_CHARACTERS]
     so_far: dict[str, Any] = {"notices": list(warnings(*told, asked.finding))}
@@ -80,7 +80,7 @@ def _stages(site: Site, asked: Chat) -> Iterator[dict[str, Any]]:
     claims: list[CitedClaim] = []
     passages: dict[str, IndexedPassage] = {}
     try:
-        for item in site.assistant.stream(
+        for item in state.assistant.stream(
             asked.question,
             finding=asked.finding,
             symptoms=asked.symptoms,
@@ -93,7 +93,7 @@ def _stages(site: Site, asked: Chat) -> Iterator[dict[str, Any]]:
             else:
                 claims.append(item)
                 with suppress(SignsmithError):  # the index is being updated; the answer brings its own passages
-                    passages |= {each.passage: site.assistant.passage(each.passage) for each in item.citations}
+                    passages |= {each.passage: state.assistant.passage(each.passage) for each in item.citations}
             yield so_far | {"claims": claims, "passages": passages}
     except ConsentRequired as need:
         yield so_far | {"outgoing": need.outgoing}

@@ -28,7 +28,7 @@ class ModelFacts(Record):
     fingerprint: str
 
 
-class Loaded:
+class LoadedModel:
     """One version of the file, warm."""
 
     def __init__(self, path: Path, settings: SandboxSettings) -> None:
@@ -57,10 +57,10 @@ class LiveModel:
         self._path, self._settings = model_path(path) if path.is_dir() else path, settings
         self._lock = threading.Lock()
         self._stamp = file_stamp(self._path)
-        self._loaded = Loaded(self._path, settings) if self._stamp or not path.is_dir() else None
+        self._loaded = LoadedModel(self._path, settings) if self._stamp or not path.is_dir() else None
 
     @contextmanager
-    def current(self) -> Iterator[Loaded]:
+    def current(self) -> Iterator[LoadedModel]:
         """The version that is on disk now. It stays usable within the block, whatever happens to the file."""
         with self._lock:
             loaded = self._refreshed()
@@ -78,14 +78,14 @@ class LiveModel:
         with self._lock:
             self._retire()
 
-    def _refreshed(self) -> Loaded:
+    def _refreshed(self) -> LoadedModel:
         if (stamp := file_stamp(self._path)) != self._stamp:
             self._retire()  # it may have been withdrawn for a retracted source, so it never stands in for the next
         if self._loaded is None:
             if stamp is None:
                 raise RunFailure("There is no model at present: its file was withdrawn, or has yet to be written.")
             try:
-                self._loaded, self._stamp = Loaded(self._path, self._settings), stamp
+                self._loaded, self._stamp = LoadedModel(self._path, self._settings), stamp
             except InputError as error:
                 raise RunFailure(str(error)) from None
         return self._loaded

@@ -13,12 +13,12 @@ from signsmith.runs.folder import FINAL, PRIVATE
 from signsmith.storage import Record, sha256
 from signsmith.study.settings import Study
 from signsmith.web.folders import folders_under
-from signsmith.web.launching import Order
+from signsmith.web.launcher import RunForm
 from signsmith.web.overviews import overview
-from signsmith.web.program_changes import changes, programs_of
+from signsmith.web.program_diff import changes, programs_of
 from signsmith.web.rendering import link, page
-from signsmith.web.run_views import NotFound, Run, RunView, Summary, list_runs
-from signsmith.web.site import Served, Site
+from signsmith.web.run_views import NotFound, Run, RunSummary, RunView, list_runs
+from signsmith.web.state import AppState, State
 
 MAX_COMPARED, MAX_SUGGESTED = 6, 100
 SOURCE_SUFFIXES = (".toml", ".csv", ".tsv", ".xlsx", ".npz")
@@ -30,64 +30,66 @@ router = APIRouter(include_in_schema=False)
 
 
 @router.get("/")
-def home(site: Served) -> HTMLResponse:
-    runs, launched = list_runs(site.runs), site.launcher.launched
-    starting = [Summary(name, job.order.task) for name, job in launched.items() if all(name != it.name for it in runs)]
-    return page("runs.html", runs=starting + runs, launched=launched, has_index=bool(site.index))
+def home(state: State) -> HTMLResponse:
+    runs, launched = list_runs(state.runs), state.launcher.launched
+    starting = [
+        RunSummary(name, job.form.task) for name, job in launched.items() if all(name != it.name for it in runs)
+    ]
+    return page("runs.html", runs=starting + runs, launched=launched, has_index=bool(state.index))
 
 
 @router.get("/new")
-def new(site: Served, order: Annotated[Order, Query()]) -> HTMLResponse:
-    return _form(site, order)
+def new(state: State, form: Annotated[RunForm, Query()]) -> HTMLResponse:
+    return _form_page(state, form)
 
 
 @router.post("/new")
-def checked(site: Served, order: Annotated[Order, Form()]) -> HTMLResponse:
+def checked(state: State, form: Annotated[RunForm, Form()]) -> HTMLResponse:
     try:
-        is_study = order.path(site.data).suffix.lower() == ".toml"
-        asked = order if order.task or is_study else order.model_copy(update={"task": "unnamed"})
-        study = asked.study(site.data, site.sandbox.kind)
+        is_study = form.path(state.data).suffix.lower() == ".toml"
+        asked = form if form.task or is_study else form.model_copy(update={"task": "unnamed"})
+        study = asked.study(state.data, state.sandbox.kind)
         found = signsmith.check(study.cohort, study.seed)
         filled = {
-            "task": study.task if asked is order else " versus ".join(found.classes),
-            "name": order.name or site.launcher.free_name(order.path(site.data)),
+            "task": study.task if asked is form else " versus ".join(found.classes),
+            "name": form.name or state.launcher.free_name(form.path(state.data)),
         }
-        order = order.model_copy(update=filled)
-        study = order.study(site.data, site.sandbox.kind)
+        form = form.model_copy(update=filled)
+        study = form.study(state.data, state.sandbox.kind)
         expected, digest = _terms(study)
     except InputError as error:
-        return _form(site, order, str(error))
-    return page("checked.html", order=order, study=study, cohort=found, estimate=expected, digest=digest)
+        return _form_page(state, form, str(error))
+    return page("checked.html", form=form, study=study, cohort=found, estimate=expected, digest=digest)
 
 
 @router.post("/start")
-def start(site: Served, order: Annotated[Order, Form()]) -> Response:
+def start(state: State, form: Annotated[RunForm, Form()]) -> Response:
     try:
-        if order.agreed != _terms(order.study(site.data, site.sandbox.kind))[1]:
+        if form.agreed != _terms(form.study(state.data, state.sandbox.kind))[1]:
             raise InputError("The study is not the one that you were shown, so nothing was started. Check it again.")
-        return RedirectResponse(link("/run", name=site.launcher.start(order)), 303)
+        return RedirectResponse(link("/run", name=state.launcher.start(form)), 303)
     except InputError as error:
-        return _form(site, order, str(error))
+        return _form_page(state, form, str(error))
 
 
 @router.post("/run/stop")
-def stop(site: Served, name: str) -> Response:
-    if name not in site.launcher.launched:
+def stop(state: State, name: str) -> Response:
+    if name not in state.launcher.launched:
         raise InputError("This app did not start that run. Stop it where it was started.")
-    site.launcher.launched[name].stop()
+    state.launcher.launched[name].stop()
     return RedirectResponse(link("/run", name=name), 303)
 
 
 @router.get("/run")
-def watch(site: Served, name: str) -> HTMLResponse:
-    job = site.launcher.launched.get(name)
+def watch(state: State, name: str) -> HTMLResponse:
+    job = state.launcher.launched.get(name)
     is_running = bool(job and job.is_running)  # read first: a run that ends meanwhile must not look broken off
     try:
-        run = RunView(site.runs, name)
+        run = RunView(state.runs, name)
     except NotFound:
         if job is None:
             raise
-        return page("run.html", run=None, summary=Summary(name, job.order.task), job=job, is_running=is_running)
+        return page("run.html", run=None, summary=RunSummary(name, job.form.task), job=job, is_running=is_running)
     return page("run.html", run=run, summary=run.summary, job=job, is_running=is_running, **overview(run))
 
 
@@ -114,10 +116,10 @@ def lineage(run: Run) -> HTMLResponse:
 
 
 @router.get("/compare")
-def compare(site: Served, name: Annotated[tuple[str, ...], Query()] = ()) -> HTMLResponse:
+def compare(state: State, name: Annotated[tuple[str, ...], Query()] = ()) -> HTMLResponse:
     if not 2 <= len(set(name)) <= MAX_COMPARED:
         raise InputError(f"Tick from 2 to {MAX_COMPARED} runs to compare.")
-    runs = [RunView(site.runs, each) for each in dict.fromkeys(name)]
+    runs = [RunView(state.runs, each) for each in dict.fromkeys(name)]
     weights: dict[str, dict[str, float]] = {}
     for run in runs:
         for each in run.signs.signs if run.signs else ():
@@ -139,12 +141,12 @@ def _terms(study: Study) -> tuple[Record | None, str]:
     return expected, sha256(study.model_dump_json() + expected.model_dump_json())
 
 
-def _form(site: Site, order: Order, problem: str = "") -> HTMLResponse:
+def _form_page(state: AppState, form: RunForm, problem: str = "") -> HTMLResponse:
     sources = [
-        (folder / name).relative_to(site.data).as_posix()
-        for folder, files in folders_under(site.data)
+        (folder / name).relative_to(state.data).as_posix()
+        for folder, files in folders_under(state.data)
         for name in sorted(files) + [DEMO_STUDY] * (folder / DEMO_STUDY).is_file()
         if name.lower().endswith(SOURCE_SUFFIXES) and name != "pyproject.toml"
     ]
-    facts: dict[str, Any] = {"order": order, "problem": problem, "data": site.data, "sources": sources[:MAX_SUGGESTED]}
+    facts: dict[str, Any] = {"form": form, "problem": problem, "data": state.data, "sources": sources[:MAX_SUGGESTED]}
     return page("new.html", 400 if problem else 200, **facts)

@@ -37,7 +37,7 @@ class NotFound(HTTPException):
 
 
 @dataclass(frozen=True)
-class Summary:
+class RunSummary:
     name: str
     task: str = ""
     kind: str = "run"
@@ -50,7 +50,7 @@ class Summary:
     damage: str = ""
 
     @property
-    def is_lively(self) -> bool:
+    def changed_lately(self) -> bool:
         """Perhaps at work in another process. Trying its lock could make that process fail."""
         is_open = bool(self.changed) and not self.is_finished
         return is_open and datetime.now(UTC) - datetime.fromisoformat(self.changed) < LATELY
@@ -70,19 +70,19 @@ def _signs(path: Path, stamp: object) -> Manifest | None:
     return model.manifest if model else None
 
 
-def summarise(name: str, folder: Path) -> Summary:
+def summarise(name: str, folder: Path) -> RunSummary:
     return _summary(name, folder, file_stamp(folder / LEDGER))
 
 
 @functools.lru_cache(maxsize=4096)
-def _summary(name: str, folder: Path, stamp: object) -> Summary:
+def _summary(name: str, folder: Path, stamp: object) -> RunSummary:
     try:
         entries = read_entries(folder / LEDGER)
         identity, latest = entries[0].data["identity"], {entry.kind: entry.data for entry in entries}
         kind = identity.get("job", "benchmark" if "benchmark" in identity else "run")
         scored = [(metric, latest[each]["overall"][metric]) for each, metric in HEADLINES.items() if each in latest]
         nights = [entry.kind for entry in entries if entry.kind.startswith("night_")]
-        return Summary(
+        return RunSummary(
             name=name,
             task=identity["task"],
             kind=kind if kind in KINDS else "run",
@@ -94,9 +94,9 @@ def _summary(name: str, folder: Path, stamp: object) -> Summary:
             score=Interval.model_validate(scored[0][1]) if scored else None,
         )
     except (InputError, OSError) as error:
-        return Summary(name, damage=str(error))
+        return RunSummary(name, damage=str(error))
     except (LookupError, TypeError, AttributeError, ValueError):
-        return Summary(name, damage="Its ledger is not that of a run.")
+        return RunSummary(name, damage="Its ledger is not that of a run.")
 
 
 def is_run(folder: Path) -> bool:
@@ -104,7 +104,7 @@ def is_run(folder: Path) -> bool:
     return bool(ledger and ledger.is_file() and ledger.stat().st_size and not (folder / INDEX_FILE).exists())
 
 
-def list_runs(root: Path) -> list[Summary]:
+def list_runs(root: Path) -> list[RunSummary]:
     """The latest first."""
     found = (folder for folder, files in folders_under(root) if LEDGER in files and is_run(folder))
     summaries = [summarise(folder.relative_to(root).as_posix(), folder) for folder in found]
@@ -151,7 +151,7 @@ class RunView:
 
 
 def _named(request: Request, name: str) -> RunView:
-    return RunView(request.app.state.site.runs, name)
+    return RunView(request.app.state.shared.runs, name)
 
 
 Run = Annotated[RunView, Depends(_named)]

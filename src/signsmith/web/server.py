@@ -12,9 +12,9 @@ import uvicorn
 from signsmith.errors import InputError
 from signsmith.web.app import create_app
 from signsmith.web.guard import SIGN_IN, Access
-from signsmith.web.launching import TOKEN_VARIABLE
+from signsmith.web.launcher import TOKEN_VARIABLE
 from signsmith.web.rendering import link
-from signsmith.web.site import Site
+from signsmith.web.state import AppState
 
 LOOPBACK = "127.0.0.1"
 SHUTDOWN_SECONDS = 3
@@ -50,10 +50,10 @@ class Server:
     def sign_in_url(self) -> str:
         return self.url + link(SIGN_IN, token=self.token)
 
-    def run(self, site: Site) -> None:
+    def run(self, state: AppState) -> None:
         """Until `stop`, or a signal."""
         config = uvicorn.Config(
-            create_app(site, self._access),
+            create_app(state, self._access),
             access_log=False,  # addresses hold the token, and the names of runs and files
             log_level="warning",
             lifespan="off",

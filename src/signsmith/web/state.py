@@ -11,11 +11,11 @@ from signsmith.assistant.settings import DEFAULTS, AssistantSettings
 from signsmith.errors import InputError, RunFailure
 from signsmith.runs.folder import model_path
 from signsmith.sandbox.settings import SandboxSettings
-from signsmith.web.launching import Launcher
-from signsmith.web.live_model import LiveModel, Loaded
+from signsmith.web.launcher import Launcher
+from signsmith.web.live_model import LiveModel, LoadedModel
 
 
-class Site:
+class AppState:
     """A context manager. `data` holds the cohorts and studies that may be named; by default `runs` does."""
 
     def __init__(
@@ -51,7 +51,7 @@ class Site:
     def __exit__(self, *_: object) -> None:
         self._opened.close()
 
-    def model(self) -> AbstractContextManager[Loaded]:
+    def model(self) -> AbstractContextManager[LoadedModel]:
         if self._model is None:
             raise RunFailure("No model is being served. Start signsmith serve with --model RUN.")
         return self._model.current()
@@ -63,8 +63,8 @@ class Site:
         return self._assistant
 
 
-async def _site(request: Request) -> Site:
-    return request.app.state.site
+async def _state(request: Request) -> AppState:
+    return request.app.state.shared
 
 
-Served = Annotated[Site, Depends(_site)]
+State = Annotated[AppState, Depends(_state)]

@@ -25,7 +25,7 @@ TOKEN_VARIABLE = "SIGNSMITH_TOKEN"
 MAX_RUNNING, LINES_KEPT, STOP_SECONDS = 4, 200, 30
 
 
-class Order(Record, defer_build=False, str_strip_whitespace=True, str_max_length=2000):
+class RunForm(Record, defer_build=False, str_strip_whitespace=True, str_max_length=2000):
     """The form for a new run. What is left empty keeps the study's own value. No server's address can be typed."""
 
     source: str = ""
@@ -58,9 +58,9 @@ class Order(Record, defer_build=False, str_strip_whitespace=True, str_max_length
         return load_study(self.path(data), {SETTING_OF[name]: value for name, value in options.items()})
 
 
-class Launched:
-    def __init__(self, order: Order, arguments: list[str]) -> None:
-        self.order, self.was_stopped = order, False
+class RunProcess:
+    def __init__(self, form: RunForm, arguments: list[str]) -> None:
+        self.form, self.was_stopped = form, False
         self._lines: deque[str] = deque(maxlen=LINES_KEPT)
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "signsmith", "run", "--yes", *arguments],
@@ -109,12 +109,12 @@ class Launched:
 class Launcher:
     def __init__(self, runs: Path, data: Path, sandbox: str) -> None:
         self._runs, self._data, self._sandbox, self._lock = runs, data, sandbox, threading.Lock()
-        self.launched: dict[str, Launched] = {}
+        self.launched: dict[str, RunProcess] = {}
 
-    def start(self, order: Order) -> str:
+    def start(self, form: RunForm) -> str:
         """Start or resume a run, and return its name."""
-        out = self._folder(order.name)
-        options = order.options(self._data, self._sandbox) | {"out": out}
+        out = self._folder(form.name)
+        options = form.options(self._data, self._sandbox) | {"out": out}
         arguments = [f"--{name}" if value is True else f"--{name}={value}" for name, value in options.items()]
         name = out.relative_to(self._runs).as_posix()
         with self._lock:
@@ -122,7 +122,7 @@ class Launcher:
             if name not in running:
                 if len(running) >= MAX_RUNNING:
                     raise InputError(f"{MAX_RUNNING} runs are under way. Wait for one to end, or stop one.")
-                self.launched = self.launched | {name: Launched(order, [*arguments, str(order.path(self._data))])}
+                self.launched = self.launched | {name: RunProcess(form, [*arguments, str(form.path(self._data))])}
         return name
 
     def free_name(self, source: Path) -> str:
