@@ -16,6 +16,7 @@ from signsmith.runs.folder import model_path
 from signsmith.sandbox.pool import default_workers
 from signsmith.sandbox.settings import SandboxSettings
 from signsmith.storage import Record
+from signsmith.web.folders import file_stamp
 
 
 class ModelFacts(Record):
@@ -27,7 +28,7 @@ class ModelFacts(Record):
     fingerprint: str
 
 
-class Loaded:
+class LoadedModel:
     """One version of the file, warm."""
 
     def __init__(self, path: Path, settings: SandboxSettings) -> None:
@@ -55,11 +56,11 @@ class LiveModel:
         """`path` is a model file, or a folder that has or will have one."""
         self._path, self._settings = model_path(path) if path.is_dir() else path, settings
         self._lock = threading.Lock()
-        self._stamp = self._stamp_now()
-        self._loaded = Loaded(self._path, settings) if self._stamp or not path.is_dir() else None
+        self._stamp = file_stamp(self._path)
+        self._loaded = LoadedModel(self._path, settings) if self._stamp or not path.is_dir() else None
 
     @contextmanager
-    def current(self) -> Iterator[Loaded]:
+    def current(self) -> Iterator[LoadedModel]:
         """The version that is on disk now. It stays usable within the block, whatever happens to the file."""
         with self._lock:
             loaded = self._refreshed()
@@ -77,14 +78,14 @@ class LiveModel:
         with self._lock:
             self._retire()
 
-    def _refreshed(self) -> Loaded:
-        if (stamp := self._stamp_now()) != self._stamp:
+    def _refreshed(self) -> LoadedModel:
+        if (stamp := file_stamp(self._path)) != self._stamp:
             self._retire()  # it may have been withdrawn for a retracted source, so it never stands in for the next
         if self._loaded is None:
             if stamp is None:
                 raise RunFailure("There is no model at present: its file was withdrawn, or has yet to be written.")
             try:
-                self._loaded, self._stamp = Loaded(self._path, self._settings), stamp
+                self._loaded, self._stamp = LoadedModel(self._path, self._settings), stamp
             except InputError as error:
                 raise RunFailure(str(error)) from None
         return self._loaded
@@ -93,10 +94,3 @@ class LiveModel:
         if self._loaded and not self._loaded.users:
             self._loaded.predictor.close()
         self._loaded = None
-
-    def _stamp_now(self) -> tuple[int, ...] | None:
-        try:
-            status = self._path.stat()
-        except OSError:
-            return None
-        return status.st_ino, status.st_mtime_ns, status.st_size
