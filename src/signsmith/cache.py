@@ -4,7 +4,7 @@ import functools
 import sqlite3
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import closing, suppress
 from importlib import metadata
 from pathlib import Path
@@ -17,7 +17,7 @@ from signsmith.storage import canonical_json, sha256
 
 FORMAT_VERSION = 2
 TABLE = "entries (key PRIMARY KEY, software, checksum, content)"
-COMPUTED_WITH = "numpy scipy opencv-python-headless scikit-image pillow pi-heif pydicom scikit-learn shap"
+COMPUTED_WITH = "numpy scipy opencv-python-headless scikit-image pillow pi-heif pydicom"
 Arrays = dict[str, np.ndarray]
 
 
@@ -28,12 +28,6 @@ class Cache:
         self._lock, self._database = threading.Lock(), _open(path) if path else None
         if self._database:
             weakref.finalize(self, self._database.close)
-
-    def arrays(self, inputs: Any, compute: Callable[[], Arrays]) -> Arrays:
-        """`inputs` is JSON, in which arrays may stand, and covers everything that `compute` depends on."""
-        if (content := self.get(key := key_of(inputs))) is None:
-            self.put({key: (content := packed(compute()))})
-        return unpacked(content)
 
     def get(self, key: str) -> bytes | None:
         for content, checksum in self._read("SELECT content, checksum FROM entries WHERE key = ?", key):
@@ -64,7 +58,8 @@ class Cache:
 
 
 def key_of(inputs: Any) -> str:
-    return sha256(canonical_json(_hashed(inputs)))
+    """`inputs` is JSON that covers everything that a result depends on."""
+    return sha256(canonical_json(inputs))
 
 
 def packed(arrays: Arrays) -> bytes:
@@ -77,12 +72,6 @@ def unpacked(content: bytes) -> Arrays:
 
 def _checksum(key: str, content: bytes) -> str:
     return sha256(key + sha256(content))
-
-
-def _hashed(value: Any) -> Any:
-    if isinstance(value, np.ndarray):
-        return [value.dtype.str, value.shape, sha256(value.tobytes())]
-    return [_hashed(each) for each in value] if isinstance(value, list | tuple) else value
 
 
 @functools.cache

@@ -31,25 +31,7 @@ class Agreement(Record):
 
 
 def agreement_table(ratings: Sequence[Rating], by: Grouping = "overall") -> list[Agreement]:
-    """Tabulate how often the raters agree with the criteria, and how far with each other.
-
-    Parameters
-    ----------
-    ratings : sequence of Rating
-        From `read_ratings`.
-    by : {"overall", "criterion", "diagnosis", "question", "rater"}, optional
-        How each back end's ratings are grouped.
-
-    Returns
-    -------
-    list of Agreement
-        A row for each back end and group, with percentages and Krippendorff's ordinal `alpha`.
-
-    Examples
-    --------
-    >>> for row in agreement_table(ratings, by="criterion"):
-    ...     print(row.backend, row.group, row.agreement, row.alpha)
-    """
+    """For each back end, and each group of its ratings `by` that field: how many agree, and how far the raters do."""
     groups = defaultdict(list)
     for rating in ratings:
         groups[rating.item.backend, _GROUPS[by](rating)].append(rating)
@@ -86,24 +68,7 @@ def ordinal_alpha(ratings: Sequence[Rating]) -> float | None:
 
 
 def export_results(ratings: Sequence[Rating], out: Path) -> list[Path]:
-    """Write every rating, unblinded, and every table, as CSV.
-
-    Parameters
-    ----------
-    ratings : sequence of Rating
-        From `read_ratings`.
-    out : Path
-        The folder to write in.
-
-    Returns
-    -------
-    list of Path
-        `ratings.csv` and `agreement.csv`.
-
-    Examples
-    --------
-    >>> ratings_csv, agreement_csv = export_results(ratings, Path("results"))
-    """
+    """Write every rating, unblinded, and every table, as CSV files in `out`. Returns their paths."""
     files = [out / "ratings.csv", out / "agreement.csv"]
     write_sheet(
         files[0],

@@ -78,26 +78,7 @@ class Assistant:
         self._opened.close()
 
     def retrieve(self, question: str, limit: int = SOURCES, *, consent: Consent = None) -> list[IndexedPassage]:
-        """Find the best passages for a question, however poor they are.
-
-        Parameters
-        ----------
-        question : str
-            At most 2,000 characters.
-        limit : int, optional
-            The most passages to return, from 1 to 50.
-        consent : str or iterable of str, optional
-            As for `ask`. Only Cohere and a Qdrant server on another machine need it.
-
-        Returns
-        -------
-        list of IndexedPassage
-            Best first, each with its `path`, `title`, `section`, `page` and `text`.
-
-        Examples
-        --------
-        >>> titles = [passage.title for passage in assistant.retrieve("itchy rash at night", limit=3)]
-        """
+        """The best `limit` passages for a question, from 1 to 50, however poor they are. `consent` is as for `ask`."""
         if not 1 <= limit <= MAX_LIMIT:
             raise InputError(f"The limit is {limit}; give one from 1 to {MAX_LIMIT}.")
         question, permission = enquire(question).question, self._permission(consent)
@@ -105,21 +86,7 @@ class Assistant:
         return self._reranked(question, [hit.passage for hit in hits], permission)[:limit]
 
     def passage(self, id: str) -> IndexedPassage:
-        """Look up the passage that a citation names.
-
-        Parameters
-        ----------
-        id : str
-            A citation's `passage`. It is valid while the passage's file is unchanged.
-
-        Returns
-        -------
-        IndexedPassage
-
-        Examples
-        --------
-        >>> print(assistant.passage(answer.claims[0].citations[0].passage).text)
-        """
+        """The passage that a citation names. Its `id` is valid while its file is unchanged."""
         if re.fullmatch(f"[0-9a-f]{{{ID_DIGITS}}}", id):
             for passage in self._retriever.store.passages([int(id, 16)]).values():
                 return passage
@@ -128,23 +95,7 @@ class Assistant:
     def preview(
         self, question: str, *, finding: Finding | None = None, symptoms: str = "", history: History = ()
     ) -> list[Outgoing]:
-        """Show exactly what `ask` would next send, and to whom. Only trusted addresses are contacted.
-
-        Parameters
-        ----------
-        question, finding, symptoms, history
-            As for `ask`.
-
-        Returns
-        -------
-        list of Outgoing
-            Each message's `destination`, `recipient`, `text` and `digest`. Empty if nothing needs consent.
-
-        Examples
-        --------
-        >>> outgoing = assistant.preview("How is scabies treated?")  # for the user to read and agree to
-        >>> answer = assistant.ask("How is scabies treated?", consent=[each.digest for each in outgoing])
-        """
+        """Exactly what `ask` would next send, and to whom. Only trusted addresses are contacted."""
         try:
             self._prepare(enquire(question, finding, symptoms, history), None)
         except ConsentRequired as need:
@@ -204,21 +155,9 @@ class Assistant:
         history: History = (),
         consent: Consent = None,
     ) -> Iterator[CitedClaim | CitedAnswer]:
-        """Answer as `ask` does, claim by claim. Bad input and missing consent raise at once.
+        """As `ask`, but each claim comes once it is checked, then the answer.
 
-        Parameters
-        ----------
-        question, finding, symptoms, history, consent
-            As for `ask`.
-
-        Returns
-        -------
-        iterator of CitedClaim or CitedAnswer
-            Each claim once it has passed its check, then the whole answer.
-
-        Examples
-        --------
-        >>> *claims, answer = assistant.stream("How is scabies treated?")
+        Bad input and missing consent raise at once.
         """
         enquiry = enquire(question, finding, symptoms, history)
         return self._answering(enquiry, *self._prepare(enquiry, consent))

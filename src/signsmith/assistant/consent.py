@@ -23,21 +23,7 @@ class Outgoing(Record):
 
 
 class ConsentRequired(InputError):
-    """A call would send text that the user has not agreed to. If they agree, call again with its digests added.
-
-    Parameters
-    ----------
-    outgoing : list of Outgoing
-        The messages that were held back, to show to the user. Also an attribute.
-
-    Examples
-    --------
-    >>> try:
-    ...     answer = assistant.ask(question)
-    ... except ConsentRequired as need:
-    ...     if user_agrees(need.outgoing):
-    ...         answer = assistant.ask(question, consent=[each.digest for each in need.outgoing])
-    """
+    """Show `outgoing` to the user; if they agree, call again with its digests added to `consent`."""
 
     def __init__(self, outgoing: list[Outgoing]) -> None:
         destinations = ", ".join(dict.fromkeys(message.destination for message in outgoing))

@@ -51,28 +51,9 @@ class Rating(Record):
 def prepare_study(
     backends: Mapping[str, Backend], findings: Sequence[Finding], out: Path, *, seed: int | None = None
 ) -> ExpertStudy:
-    """Ask every back end the paper's five questions about every finding, and write a blinded rating sheet.
+    """Ask every back end every question about every finding, and write the sheet and its key into `out`.
 
-    Parameters
-    ----------
-    backends : mapping of str to callable
-        By name, each called as `Assistant.ask` is.
-    findings : sequence of Finding
-        The cases.
-    out : Path
-        The folder for `sheet.csv`, which raters get, and `key.json`, which they must not.
-    seed : int, optional
-        Fixes the codes and the order of the answers, which are otherwise unpredictable.
-
-    Returns
-    -------
-    ExpertStudy
-        The key: each answer with its code and back end.
-
-    Examples
-    --------
-    >>> cases = [Finding(diagnosis="psoriasis", confidence=0.9)]
-    >>> study = prepare_study({"quotes": assistant.ask}, cases, Path("study"))
+    Raters get `sheet.csv`, and must not get `key.json`. Without a `seed`, codes and order are unpredictable.
     """
     if not backends or not findings:
         raise InputError("A study needs at least one back end and one finding.")
@@ -109,24 +90,7 @@ def _blinded(answer: CitedAnswer) -> str:
 
 
 def read_ratings(study: Path, sheets: Sequence[Path]) -> list[Rating]:
-    """Read the raters' filled-in sheets, and unblind them.
-
-    Parameters
-    ----------
-    study : Path
-        The folder that `prepare_study` wrote.
-    sheets : sequence of Path
-        One for each rater, as Excel, OpenDocument or CSV. The file's name becomes the rater's.
-
-    Returns
-    -------
-    list of Rating
-        One for each filled-in cell, with a `score` from 1 to 5.
-
-    Examples
-    --------
-    >>> ratings = read_ratings(Path("study"), [Path("ana.xlsx"), Path("ben.csv")])
-    """
+    """The ratings in filled-in `sheets`, each named after its rater, unblinded with the key in the folder `study`."""
     if not (study / KEY_FILE).is_file():
         raise InputError(f"{study} has no {KEY_FILE}. Name the folder in which the study was made.")
     key = read_record(study / KEY_FILE, ExpertStudy, FORMAT_VERSION)

@@ -50,14 +50,8 @@ def evolve(
 
     Parameters
     ----------
-    study : Study
-        From `load_study`.
-    out : path
-        The run's folder: new, empty, or that of a run to resume.
-    progress : callable, optional
-        Given each line of progress.
-    stop : threading.Event, optional
-        Setting it ends the job with `RunFailure`, resumably.
+    study, out, progress, stop
+        As for `run`.
 
     Returns
     -------

@@ -1,13 +1,12 @@
 """One search's development data. Nothing here can reach a row outside it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import get_args
 
 import numpy as np
 
 from signsmith.boundary.feedback import ERROR_TYPES, MAX_LINE, SMALLEST_CLASS, Change, FailedSign, UnusableSign, rounded
-from signsmith.cache import Arrays
 from signsmith.classifiers.learner import Learner
 from signsmith.classifiers.recipe import Recipe
 from signsmith.classifiers.training import Table, Validation, fit_final, import_libraries, typical_and_spread, validate
@@ -102,20 +101,12 @@ class Development:
         """A program that was only reworded is not fitted again."""
         key = tuple((sign.digest, sign.higher_in, sign.lower_in) for sign in signs)
         if key not in self._validations:
-            arrays = self._fitted("validation", signs, lambda table: vars(validate(table, self.recipe, self.seed)))
-            self._validations[key] = Validation(**arrays)
+            self._validations[key] = validate(self.table(signs), self.recipe, self.seed)
         return self._validations[key]
 
     def learner(self, signs: Sequence[Sign]) -> Learner:
         """Fitted on all of this data."""
-        validation = self.validation(signs)
-        arrays = self._fitted("learner", signs, lambda x: fit_final(x, validation, self.recipe, self.seed).arrays())
-        return Learner.from_arrays(arrays, len(signs), len(self.classes))
-
-    def _fitted(self, what: str, signs: Sequence[Sign], fit: Callable[[Table], Arrays]) -> Arrays:
-        table = self.table(signs)
-        inputs = [what, list(vars(table).values()), self.recipe.model_dump(), self.seed]
-        return self.measured.cache.arrays(inputs, lambda: fit(table))
+        return fit_final(self.table(signs), self.validation(signs), self.recipe, self.seed)
 
     def diagnostics(self, signs: Sequence[Sign]) -> list[SignDiagnostics]:
         """For signs with no defect. Raises ProgramFault."""
