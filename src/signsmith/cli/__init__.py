@@ -7,6 +7,8 @@ import io
 import signal
 import sqlite3
 import sys
+from importlib import metadata
+from typing import Annotated
 
 import typer
 
@@ -22,7 +24,8 @@ from signsmith.cli import (
     serve,
     stack,
 )
-from signsmith.cli.output import fail
+from signsmith.cli.crash_report import report_crash
+from signsmith.cli.output import answer, fail
 from signsmith.errors import InputError, SignsmithError
 
 INTERRUPTED = 130
@@ -44,6 +47,20 @@ for command in (
     app.command()(command)
 
 
+@app.callback(invoke_without_command=True)
+def _version(
+    context: typer.Context,
+    wanted: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", hidden=True)] = False,
+) -> None:
+    if wanted:
+        version = metadata.version("signsmith")
+        answer({"version": version}, as_json, [f"signsmith {version}"])
+        raise typer.Exit
+    if as_json or not context.invoked_subcommand:
+        context.fail("Give a command first, and its options after it.")
+
+
 def main() -> None:
     gc.set_threshold(COLLECT_EVERY)
     atexit.register(gc.freeze)  # or the way out collects every library, object by object
@@ -61,6 +78,16 @@ def main() -> None:
         fail(f"A cache or the registry cannot be written: {error}. Free some space, and run the same command.", 1)
     except typer.TyperException as error:
         fail(error.format_message(), InputError.exit_code)
+    except typer.Abort as error:  # Ctrl-C or Ctrl-D at a question, but also what typer makes of any EOFError
+        if error.__cause__:
+            fail(report_crash(error.__cause__), SignsmithError.exit_code)
+        code = INTERRUPTED
+    except KeyboardInterrupt:
+        code = INTERRUPTED
+    except SystemExit:
+        raise
+    except BaseException as error:  # a panic in a library written in Rust is no Exception
+        fail(report_crash(error), SignsmithError.exit_code)
     if code == INTERRUPTED:
         fail("Interrupted. The same command resumes.", INTERRUPTED)
     sys.exit(code)

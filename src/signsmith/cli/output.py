@@ -1,6 +1,7 @@
 """Results go to standard output, as text or as one JSON object; progress and errors go to standard error."""
 
 import json
+import os
 import re
 import sys
 from collections.abc import Iterable, Mapping
@@ -25,7 +26,8 @@ def progress(line: str) -> None:
 
 
 def answer(result: BaseModel | Mapping[str, Any], as_json: bool, lines: Iterable[str], exit_code: int = 0) -> None:
-    print(json.dumps(to_jsonable_python(result)) if as_json else _inert("\n".join(lines)))
+    # Flushed here, where typer ends quietly if the reader has gone. At exit, Python would complain.
+    print(json.dumps(to_jsonable_python(result)) if as_json else _inert("\n".join(lines)), flush=True)
     if exit_code:
         raise typer.Exit(exit_code)
 
@@ -34,5 +36,8 @@ def fail(message: str, exit_code: int) -> NoReturn:
     progress(message)
     if "--json" in sys.argv:
         status = "waiting" if exit_code == WaitingForReply.exit_code else "failed"
-        print(json.dumps({"status": status, "error": message, "exit_code": exit_code}))
+        try:
+            print(json.dumps({"status": status, "error": message, "exit_code": exit_code}), flush=True)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
     sys.exit(exit_code)
