@@ -11,6 +11,24 @@ settings.load_profile("seeded")
 DEVELOPERS_ENGINE = os.environ.get("DOCKER_HOST")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--once", type=Path, metavar="FILE", help="Leave out the tests in FILE, and add those that pass.")
+
+
+def pytest_collection_modifyitems(config, items):
+    """What passed is listed, not what was skipped, since the tests of a module that is skipped whole have no names."""
+    if (listed := config.getoption("once")) and listed.exists():
+        passed = set(listed.read_text(encoding="utf-8").splitlines())
+        config.hook.pytest_deselected(items=[item for item in items if item.nodeid in passed])
+        items[:] = [item for item in items if item.nodeid not in passed]
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if (listed := config.getoption("once")) and not hasattr(config, "workerinput"):
+        with listed.open("a", encoding="utf-8") as file:
+            file.writelines(f"{report.nodeid}\n" for report in terminalreporter.stats.get("passed", ()))
+
+
 @pytest.fixture(scope="session")
 def shared():
     """Real cohorts and literature, where a `shared` folder lies beside the checkout."""

@@ -1,39 +1,16 @@
-"""The wheel and a git URL, each installed in a new environment outside the checkout."""
+"""What the project asks for. `.ci/test_environments.py` installs it."""
 
-import json
-import os
-import shutil
-import subprocess
-import sys
+import tomllib
 from pathlib import Path
 
-import pytest
-
-CHECKOUT = Path(__file__).resolve().parents[1]
+from packaging.requirements import Requirement
 
 
-def call(*command, cwd):
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
-    done = subprocess.run(list(map(str, command)), cwd=cwd, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-@pytest.mark.slow
-def test_both_installs_run_the_main_job_without_any_extra(tmp_path):
-    if not (shutil.which("git") and (CHECKOUT / ".git").exists()):
-        pytest.skip("not a git checkout")
-    python, signsmith = tmp_path / "environment/bin/python", tmp_path / "environment/bin/signsmith"
-    call(sys.executable, "-m", "venv", "environment", cwd=tmp_path)
-    call(python, "-m", "pip", "wheel", "--no-deps", CHECKOUT, cwd=tmp_path)
-    for number, source in enumerate((next(tmp_path.glob("signsmith-*.whl")), f"git+{CHECKOUT.as_uri()}")):
-        call(python, "-m", "pip", "uninstall", "--yes", "signsmith", cwd=tmp_path)
-        call(python, "-m", "pip", "install", "--no-compile", source, cwd=tmp_path)
-        result = json.loads(call(signsmith, "demo", "--out", f"run-{number}", "--json", cwd=tmp_path))
-        assert result["balanced_accuracy"] > 0.75
-        assert json.loads(call(signsmith, "audit", f"run-{number}", "--offline", "--json", cwd=tmp_path))["quotes"]
-    assert "torch" not in call(python, "-m", "pip", "list", cwd=tmp_path)
-    for command, extra in (("stack", "torch"), ("evolve", "torch"), ("serve", "web")):
-        study = [] if command == "serve" else ["run-0/private/demo/study.toml", "--out", command]
-        done = subprocess.run([signsmith, command, *study], cwd=tmp_path, capture_output=True, text=True)
-        assert (done.returncode, f'pip install ".[{extra}]"' in done.stderr) == (2, True), done.stderr
+def test_every_requirement_has_a_lower_bound_and_stops_at_a_major_version():
+    settings = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text(encoding="utf-8"))
+    project = settings["project"]
+    groups = [settings["build-system"]["requires"], project["dependencies"], *project["optional-dependencies"].values()]
+    for requirement in (Requirement(line) for group in groups for line in group):
+        bounds = {each.operator: each.version for each in requirement.specifier}
+        if requirement.name != project["name"]:
+            assert bounds.keys() >= {">=", "<"} and bounds["<"].isdigit(), requirement
