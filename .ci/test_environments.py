@@ -100,7 +100,7 @@ def test_assistant_indexes_and_answers():
     install_wheel("assistant")
     index()
     result = signsmith("ask", "How is scabies treated?", "--index", "index")
-    assert "permethrin" in result["answer"] and result["sources"][0]["path"] == "scabies.md"
+    assert "permethrin" in result["answer"] and result["sources"][0]["path"].endswith("scabies.md")
 
 
 def test_benchmark_draws_plots_and_fits_xgboost():
@@ -110,9 +110,9 @@ def test_benchmark_draws_plots_and_fits_xgboost():
     signsmith("benchmark", STUDY, "--out", "bench", "--arms", "signs,learner:xgboost", *small)
     assert Path("bench/plots/accuracy.png").read_bytes().startswith(b"\x89PNG")
     assert Path("bench/plots/accuracy.pdf").read_bytes().startswith(b"%PDF")
-    rows = list(csv.reader(Path("bench/tables/learners.csv").read_text().splitlines()))
-    (xgboost,) = [row for row in rows if "XGBoost" in row[0]]
-    assert float(xgboost[1].split()[0]) > 70, rows
+    rows = csv.DictReader(Path("bench/tables/learners.csv").read_text().splitlines())
+    (xgboost,) = [row for row in rows if "XGBoost" in row["Variant"]]
+    assert float(xgboost["Held out"]) > 70
 
 
 def test_ray_gives_the_local_result():
