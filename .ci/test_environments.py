@@ -79,9 +79,9 @@ def test_torch_evolves_stacks_and_predicts():
     install_wheel("torch")
     demo()
     tiny = ["population=2", "generations=1", "folds=2", "epochs=1", "test_folds=1", "space.image_size=56"]
-    evolved = signsmith("evolve", STUDY, "--out", "evolved", *settings(*(f"evolve.{each}" for each in tiny)))
-    assert evolved["macro_f1"] > 0.6
-    stacked = signsmith("stack", STUDY, "--from", "evolved", "--out", "stack", *settings("stack.signs=false"))
+    small = settings(*(f"evolve.{each}" for each in tiny), "stack.signs=false", "network.offline=false")  # for weights
+    assert signsmith("evolve", STUDY, "--out", "evolved", *small)["macro_f1"] > 0.6
+    stacked = signsmith("stack", STUDY, "--from", "evolved", "--out", "stack", *small)
     assert stacked["balanced_accuracy"] > 0.6
     (answer,) = signsmith("predict", stacked["model"], MOLE)["predictions"]
     assert answer["probabilities"].keys() == {"melanoma", "nevus"}
