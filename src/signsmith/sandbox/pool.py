@@ -21,7 +21,7 @@ from signsmith.sandbox.docker_engine import DockerBackend
 from signsmith.sandbox.kernel import KernelBackend
 from signsmith.sandbox.settings import SandboxKind, SandboxSettings
 from signsmith.sandbox.standby import Standby
-from signsmith.sandbox.worker import Job, ProgramFault, ProgramOutput, Worker
+from signsmith.sandbox.worker import LinkedSigns, ProgramFault, ProgramOutput, Worker
 from signsmith.storage import canonical_json, sha256
 
 Item = TypeVar("Item")
@@ -84,7 +84,7 @@ class Sandbox:
         self._free = queue.PriorityQueue[int]()  # the lowest first, which is the one that holds a kept process
         for number in range(self._size):
             self._free.put(number)
-        self._kept: Job | None = None
+        self._kept: LinkedSigns | None = None
         self._standby: Standby | None = None
         self._threads = ThreadPoolExecutor(self._size, "sandbox")
         self._turn, self._rehearsal_turn, self._closing = threading.Lock(), threading.Lock(), threading.Event()
@@ -106,12 +106,12 @@ class Sandbox:
 
     def keep_loaded(self, signs: Sequence[Sign]) -> None:
         """For one caller: all its images are one batch, whose processes last from call to call."""
-        self._kept = Job(signs, self._sent)
+        self._kept = LinkedSigns(signs, self._sent)
 
     def stand_by(self, signs: Sequence[Sign]) -> None:
         """For many callers: each single image gets a process of its own, loaded before it comes, and takes no turn."""
         self._kept = None
-        self._standby = Standby(Job(signs, self._sent), lambda: Worker(self._backend, self.settings), self._size)
+        self._standby = Standby(LinkedSigns(signs, self._sent), lambda: Worker(self._backend, self.settings), self._size)
 
     def measure(self, signs: Sequence[Sign], items: Sequence[Item], load: Callable[[Item], np.ndarray]) -> Readings:
         """Measure patient images, in the order given. No text that a program produces is kept."""
@@ -119,7 +119,7 @@ class Sandbox:
         if standby and len(items) == 1 and list(signs) == standby.job.signs:
             _enter(readings, 0, standby.ask(load(items[0])), standby.job)
         else:
-            job = self._kept if self._kept and list(signs) == self._kept.signs else Job(signs, self._sent)
+            job = self._kept if self._kept and list(signs) == self._kept.signs else LinkedSigns(signs, self._sent)
             self._spread(job, items, load, lambda row, answer: _enter(readings, row, answer, job))
         return readings
 
@@ -133,13 +133,13 @@ class Sandbox:
                     flat = np.unpackbits(np.frombuffer(bytes.fromhex(bits), np.uint8))
                     masks[row, column] = flat.reshape(OUTLINE_SIDE, -1)
 
-        self._spread(Job(signs, self._sent, "outlines"), items, load, enter)
+        self._spread(LinkedSigns(signs, self._sent, "outlines"), items, load, enter)
         return masks
 
     def rehearse(self, signs: Sequence[Sign], images: Sequence[np.ndarray]) -> tuple[np.ndarray, dict[int, str]]:
         """Measure generated images. Returns the values, and the text of each failing sign's first error."""
         texts: dict[int, str] = {}
-        job, readings = Job(signs, self._sent), Readings.empty(len(images), len(signs))
+        job, readings = LinkedSigns(signs, self._sent), Readings.empty(len(images), len(signs))
         for row, answer in enumerate(self._rehearse(job, images)):
             _enter(readings, row, answer, job)
             texts = {column: error.text for column, error in answer.errors.items()} | texts
@@ -147,12 +147,12 @@ class Sandbox:
 
     def outputs(self, extractor: Sign, image: np.ndarray) -> list[str]:
         """The keys that a user's `extract` returns for a generated image."""
-        (answer,) = self._rehearse(Job([extractor], self._sent, "outputs"), [image])
+        (answer,) = self._rehearse(LinkedSigns([extractor], self._sent, "outputs"), [image])
         if answer.errors or not isinstance(answer.results[0], list):
             raise ProgramFault("load_error", answer.errors[0].text if answer.errors else "")
         return [str(key)[:80] for key in answer.results[0]]
 
-    def _rehearse(self, job: Job, images: Sequence[np.ndarray]) -> list[ProgramOutput]:
+    def _rehearse(self, job: LinkedSigns, images: Sequence[np.ndarray]) -> list[ProgramOutput]:
         # Text goes back to the author, so it comes from a sandbox of its own, in whose memory no patient ever was.
         with self._rehearsal_turn:
             worker = self._worker("rehearsal")
@@ -161,7 +161,7 @@ class Sandbox:
 
     def _spread(
         self,
-        job: Job,
+        job: LinkedSigns,
         items: Sequence[Item],
         load: Callable[[Item], np.ndarray],
         enter: Callable[[int, ProgramOutput], None],
@@ -188,7 +188,7 @@ class Sandbox:
         for error in sorted(errors, key=lambda error: isinstance(error, ProgramFault)):
             raise ProgramFault(error.kind) if isinstance(error, ProgramFault) else error
 
-    def _ask(self, worker: Worker, job: Job, image: np.ndarray) -> ProgramOutput:
+    def _ask(self, worker: Worker, job: LinkedSigns, image: np.ndarray) -> ProgramOutput:
         self._require_open()
         return worker.ask(job, image)
 
@@ -203,7 +203,7 @@ class Sandbox:
             raise RunFailure("The sandbox was closed.")
 
 
-def _enter(readings: Readings, row: int, answer: ProgramOutput, job: Job) -> None:
+def _enter(readings: Readings, row: int, answer: ProgramOutput, job: LinkedSigns) -> None:
     readings.values[row] = [_number(result) for result in answer.results]
     readings.errors[row] = np.isnan(readings.values[row]) * (ERROR_TYPES.index(NOT_FINITE) + 1)
     for column, error in answer.errors.items():

@@ -10,7 +10,7 @@ import numpy as np
 
 from signsmith.errors import RunFailure
 from signsmith.programs.phantoms import Spot, draw
-from signsmith.sandbox.worker import Job, ProgramFault, ProgramOutput, Worker
+from signsmith.sandbox.worker import LinkedSigns, ProgramFault, ProgramOutput, Worker
 
 SPARE_SECONDS = 0.03
 
@@ -26,7 +26,7 @@ class _Request:
 
 
 class Standby:
-    def __init__(self, job: Job, start: Callable[[], Worker], workers: int) -> None:
+    def __init__(self, job: LinkedSigns, start: Callable[[], Worker], workers: int) -> None:
         self.job, self._start = job, start
         self._drawn, self._rehearses = draw(Spot(), 1), True
         self._requests: SimpleQueue[_Request | None] = SimpleQueue()  # None ends a thread

@@ -47,7 +47,7 @@ class ProgramOutput(Record):
     errors: dict[int, RaisedError]
 
 
-class Job:
+class LinkedSigns:
     """Signs, linked and ready to send. `toolkit` is empty for the one that the sandbox already holds."""
 
     def __init__(self, signs: Sequence[Sign], toolkit: dict[str, str], wanted: Wanted = "values") -> None:
@@ -76,11 +76,11 @@ class Worker:
     def __init__(self, backend: Backend, settings: SandboxSettings) -> None:
         self._settings, self._channel = settings, backend.start()
         self.alive = True
-        self._loaded: Job | None = None
+        self._loaded: LinkedSigns | None = None
         self._images, self._has_greeted = 0, False
 
     @contextmanager
-    def running(self, job: Job, keep: bool = False) -> Iterator[None]:
+    def running(self, job: LinkedSigns, keep: bool = False) -> Iterator[None]:
         """Load `job` in a fresh, confined process, which `ask` then reaches.
 
         With `keep`, that process serves the same job again, until it gives out or another job comes.
@@ -97,7 +97,7 @@ class Worker:
             if not keep:
                 self._unload()
 
-    def ask(self, job: Job, image: np.ndarray) -> ProgramOutput:
+    def ask(self, job: LinkedSigns, image: np.ndarray) -> ProgramOutput:
         self._images += 1
         return self._answer(
             frames.pack(frames.IMAGE, frames.SHAPE.pack(*image.shape[:2]) + image.tobytes()), len(job.signs)
@@ -107,7 +107,7 @@ class Worker:
         was_alive, self.alive = self.alive, False
         return self._channel.close() if was_alive else ""
 
-    def _load(self, job: Job) -> None:
+    def _load(self, job: LinkedSigns) -> None:
         if not self._has_greeted:  # until now it was starting in the background
             self._exchange(b"")
             self._has_greeted = True

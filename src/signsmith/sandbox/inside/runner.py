@@ -22,7 +22,7 @@ PROGRAM = "<program>"
 OUTLINE_SIDE = 128
 
 
-class Job:
+class LoadedSigns:
     def __init__(self, description: dict[str, Any], sources: dict[str, str]) -> None:
         sources |= description["toolkit"]
         self.toolkit = importlib.import_module(TOOLKIT)
@@ -119,7 +119,7 @@ def run(description: dict[str, Any], sources: dict[str, str], pipe: int) -> None
         warnings.simplefilter("ignore")
         receive()
         try:
-            work = getattr(Job(description, sources), description["wanted"])
+            work = getattr(LoadedSigns(description, sources), description["wanted"])
         except BaseException as error:
             return answer({"results": [], "errors": {0: _describe(error)}})
         answer({"results": [], "errors": {}})
