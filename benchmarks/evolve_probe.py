@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from signsmith.classifiers.decision_rule import sigmoid
-from signsmith.classifiers.evolution.fitness import CalibratedRule
+from signsmith.classifiers.evolution.calibration import CalibratedRule
 from signsmith.cohort.concepts import load_targets
 from signsmith.cohort.grouping import Grouping
 from signsmith.cohort.splits import plan_folds

@@ -49,7 +49,7 @@ def test_shap_values_and_contributions_add_up_to_the_prediction():
 
 def test_with_no_prior_the_linear_model_is_scikit_learns():
     x, labels = sample(300, 0, (0.6, 0.3, 0.1))
-    theirs = LogisticRegression(C=1 / linear.penalty(6), class_weight="balanced", tol=1e-8).fit(x, labels)
+    theirs = LogisticRegression(C=1 / (6 * linear.PENALTY), class_weight="balanced", tol=1e-8).fit(x, labels)
     np.testing.assert_allclose(linear.fit_linear(x, labels, np.zeros((6, 3)))[:-1], theirs.coef_.T, atol=2e-3)
 
 

@@ -14,7 +14,7 @@ from support.dropping import dropped_in
 from support.programs import ASYMMETRY, program, reply, sign
 from typer.testing import CliRunner
 
-from signsmith import InputError, audit
+from signsmith import InputError, audit, extras
 from signsmith.boundary.ledger import read_entries
 from signsmith.cli import app
 from signsmith.cohort.loading import load_cohort
@@ -83,7 +83,7 @@ def finished(small_study, tmp_path_factory):
     study = study.changed({"cohort.subgroups": ["ward"]})
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SIGNSMITH_HOME", str(home := tmp_path_factory.mktemp("home")))
-        patch.setattr("signsmith.networks.trunks.TORCH_EXTRA", ("a_library_that_is_not_installed",))
+        patch.setitem(extras.MODULES, "torch", ("a_library_that_is_not_installed",))
         patch.setattr(plots, "plots", lambda _: {})
         benchmark(study, out, plan("handcrafted"))
         patch.setattr(plots, "plots", DRAW)
@@ -194,7 +194,7 @@ def test_validation_only_opens_nothing_and_an_interrupted_call_resumes(copied, m
     assert all(arm.validation and arm.balanced_accuracy is None for arm in result.arms)
     assert result.test_openings == 2 and (out / "report.md").read_text() == report
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(running, "_score", lambda *_: sys.exit())
+        patch.setattr(running.BenchmarkJob, "test", lambda *_: sys.exit())
         benchmark(study, out, more)
     resumed = {arm.name: arm for arm in benchmark(study, out, more).arms}["learner:svm"]
     assert resumed.balanced_accuracy and resumed.validation == result.arms[-1].validation
@@ -245,8 +245,8 @@ def test_a_further_author_gets_a_signs_arm_and_is_compared_with_the_first(copied
 
 def test_a_further_author_is_not_given_the_studys_server_or_key(small_study):
     own = {"name": "openai:local", "base_url": "http://127.0.0.1:1/v1", "key_variable": "HOSPITAL_KEY"}
-    _, variants = sign_arms(small_study.changed({"author": own}), plan(authors=("anthropic:other",)), "", None)
-    further = variants["signs@anthropic:other"].study.author
+    arms = sign_arms(small_study.changed({"author": own}), plan(authors=("anthropic:other",)), "", None)
+    further = next(arm for arm in arms if arm.description.name == "signs@anthropic:other").variant.study.author
     assert (further.base_url, further.key_source) == (None, "ANTHROPIC_API_KEY")
 
 

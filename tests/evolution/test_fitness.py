@@ -6,7 +6,7 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 from signsmith.boundary.genome_feedback import GenomeFeedback, TargetFeedback
 from signsmith.classifiers.decision_rule import sigmoid
-from signsmith.classifiers.evolution.fitness import CalibratedRule
+from signsmith.classifiers.evolution.calibration import CalibratedRule
 from signsmith.metrics.multi_label import TargetPredictions, macro_f1, score_targets
 
 

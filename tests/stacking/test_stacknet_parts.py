@@ -7,6 +7,7 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 from support.tiny_networks import GENOME, hub_resnet, write_resnet
 
+from signsmith.classifiers.linear import linear_logits
 from signsmith.classifiers.stacknet.blending import LEAST_WEIGHT, blended, fit_blend
 from signsmith.classifiers.stacknet.cnn import cnn_logits, fit_cnn, focal_loss
 from signsmith.classifiers.stacknet.encoder import encode, second_view
@@ -14,7 +15,7 @@ from signsmith.classifiers.stacknet.encoding import Layout
 from signsmith.classifiers.stacknet.finetuning import fine_tune
 from signsmith.classifiers.stacknet.focus import focus
 from signsmith.classifiers.stacknet.grid import Grid, balanced_set
-from signsmith.classifiers.stacknet.heads import fit_heads, head_logits
+from signsmith.classifiers.stacknet.heads import fit_heads
 from signsmith.classifiers.stacknet.meta_features import meta_features, probability_statistics
 from signsmith.classifiers.stacknet.settings import StackSettings
 from signsmith.metrics import scores
@@ -65,7 +66,7 @@ def test_heads_agree_with_scikit_learn(one_vs_all):
     features, labels = clusters()
     fitted = fit_heads(features, labels, thirds(90), one_vs_all)
     standard = (features - features.mean(0)) / features.std(0) / 12**0.5
-    ours = head_logits(fitted.coefficients, features)
+    ours = linear_logits(fitted.coefficients, features)
     if one_vs_all:
         theirs = LogisticRegression(C=1 / fitted.penalty, class_weight="balanced").fit(standard, labels == 1)
         assert ours[:, 1] == pytest.approx(theirs.decision_function(standard), abs=0.03)
@@ -77,7 +78,7 @@ def test_heads_agree_with_scikit_learn(one_vs_all):
 def test_out_of_fold_logits_cannot_remember_labels():
     features, labels = clusters(images=150, features=300, apart=0)
     fitted = fit_heads(features, labels, thirds(150), one_vs_all=True)
-    assert (head_logits(fitted.coefficients, features).argmax(1) == labels).mean() > 0.9
+    assert (linear_logits(fitted.coefficients, features).argmax(1) == labels).mean() > 0.9
     assert (fitted.out_of_fold.argmax(1) == labels).mean() < 0.45
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from signsmith.classifiers import ood
 from signsmith.classifiers.decision_rule import softmax
+from signsmith.classifiers.linear import linear_logits
 from signsmith.classifiers.trees import Trees
 
 LARGEST_Z = 2.5  # so that one wild value cannot decide a call
@@ -38,7 +39,7 @@ class Learner:
         """Before calibration."""
         votes = self.trees.probabilities(self.filled(x))
         if len(self.coefficients):
-            votes = blend(votes, softmax(self.standardised(x) @ self.coefficients[:-1] + self.coefficients[-1]))
+            votes = blend(votes, softmax(linear_logits(self.coefficients, self.standardised(x))))
         return np.log(votes + 1e-4)
 
     def probabilities(self, x: np.ndarray) -> np.ndarray:

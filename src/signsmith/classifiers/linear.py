@@ -6,7 +6,7 @@ import numpy as np
 
 from signsmith.classifiers.decision_rule import softmax
 
-PENALTY = 0.4
+PENALTY = 0.4  # times the number of signs: the more there are, the less each may weigh
 PRIOR_WEIGHT = 1.0
 SLOPE_PENALTY = 4.0
 OFFSET_PENALTY = 400.0  # offsets move the threshold, and on a few hundred images they are mostly noise
@@ -17,9 +17,9 @@ def balancing_weights(labels: np.ndarray) -> np.ndarray:
     return len(labels) / np.count_nonzero(counts) / counts[labels]
 
 
-def penalty(signs: int) -> float:
-    """The more signs there are, the less each may weigh."""
-    return PENALTY * signs
+def linear_logits(coefficients: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """The last row of `coefficients` is the intercepts."""
+    return np.asarray(x, float) @ coefficients[:-1] + coefficients[-1]
 
 
 def _log_loss(logits: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:
@@ -45,7 +45,7 @@ def fit_linear(z: np.ndarray, labels: np.ndarray, directions: np.ndarray) -> np.
     signs, classes = directions.shape
     design, weights = np.column_stack([z, np.ones(len(z))]), balancing_weights(labels)
     expected = np.vstack([PRIOR_WEIGHT * directions / np.maximum((z @ directions).std(0), 1), np.zeros(classes)])
-    stiffness = np.append(np.full(signs, penalty(signs)), 0)[:, None]
+    stiffness = np.append(np.full(signs, PENALTY * signs), 0)[:, None]
 
     def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
         coefficients = flat.reshape(expected.shape)

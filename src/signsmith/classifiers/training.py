@@ -116,9 +116,8 @@ def _fit(table: Table, rows: np.ndarray, recipe: Recipe, trees: int, seed: int) 
     )
     learner = replace(learner, whitening=ood.fit_whitening(learner.standardised(x, ood.LARGEST_Z)))
     if recipe.linear:
-        learner = replace(
-            learner, coefficients=fit_linear(learner.standardised(x), labels, table.directions * recipe.prior)
-        )
+        coefficients = fit_linear(learner.standardised(x), labels, table.directions * recipe.prior)
+        learner = replace(learner, coefficients=coefficients)
     return learner
 
 

@@ -28,9 +28,8 @@ class Trees:
         """What each feature's splits add to each class's probability along one row's paths: (features, classes)."""
         path = np.concatenate(self._paths(row[None]))
         features, changes = self.feature[path[:-1]].ravel(), np.diff(self.value.take(path, 0), axis=0)
-        return np.column_stack([np.bincount(features, each.T.ravel(), len(row)) for each in changes.T]) / len(
-            self.roots
-        )
+        totals = [np.bincount(features, each.T.ravel(), len(row)) for each in changes.T]
+        return np.column_stack(totals) / len(self.roots)
 
     def shap_values(self, x: np.ndarray) -> np.ndarray:
         """Shaped (images, features, classes)."""

@@ -7,6 +7,7 @@ from signsmith.cohort.loading import load_cohort
 from signsmith.cohort.splits import plan_folds
 from signsmith.evals.lineup import Lineup
 from signsmith.evals.plan import Plan
+from signsmith.evals.sign_arms import SignArm
 from signsmith.evals.sign_searches import ArmSearches
 from signsmith.runs.folder import PRIVATE
 from signsmith.search.cost import Estimate, SearchCalls, estimate_cost, sign_calls
@@ -24,8 +25,7 @@ def estimate(study: Study, out: Path | str, plan: Plan) -> list[Estimate]:
     counted = {entry.key for entry in read_entries(ledger) if entry.kind == "searched"} if ledger.exists() else set()
     by_author: dict[str, list[tuple[Study, SearchCalls]]] = {}
     for arm in lineup.arms:
-        variant = lineup.variants.get(arm.description.name)
-        if variant and variant.study.uses_language_model:
+        if isinstance(arm, SignArm) and (variant := arm.variant).study.uses_language_model:
             due = {variant.search_name(lineup.basis, unit) for unit in lineup.units(arm, folds)} - counted
             counted |= due
             if due:

@@ -1,7 +1,7 @@
 """Vectors for images, each computed once and kept under `private/`. They hold no label, so folds share them."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +9,10 @@ import numpy as np
 from signsmith.cache import Cache, key_of
 from signsmith.cohort.cohort import Cohort
 from signsmith.evals.shifts import PLAIN, shifted
+from signsmith.networks.preprocessing import Embed
 
 FORMAT_VERSION = 1
 BATCH = 16
-Embed = Callable[[Sequence[np.ndarray]], np.ndarray]  # from RGB uint8 images to one row each
 
 
 class Features:

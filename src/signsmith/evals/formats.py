@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from pylatexenc.latexencode import unicode_to_latex
+
 from signsmith.spreadsheet import to_csv
 
 Style = Literal["percent", "points", "decimal", "p", "count", "tenths", "money"]
@@ -104,6 +106,4 @@ def markdown_text(text: str) -> str:
 
 
 def _latex_text(text: str) -> str:
-    from pylatexenc.latexencode import unicode_to_latex
-
     return unicode_to_latex(" ".join(text.split()), unknown_char_policy="keep", unknown_char_warning=False)

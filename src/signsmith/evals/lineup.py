@@ -22,8 +22,7 @@ class Lineup:
     ) -> None:
         self._study, self._plan = study, plan
         self.basis = basis_of(study, cohort.classes)
-        on_signs, self.variants = sign_arms(study, plan, self.basis, searches)
-        offered = [*baseline_arms(Bench(study, plan, cohort, private)), *on_signs]
+        offered = [*baseline_arms(Bench(study, plan, cohort, private)), *sign_arms(study, plan, self.basis, searches)]
         names = [arm.description.name for arm in offered]
         if twice := [name for name in names if names.count(name) > 1]:
             raise InputError(f"Two arms would be named {twice[0]}. Name each encoder and author once.")

@@ -111,13 +111,8 @@ def _calibration(results: Results, arms: Sequence[Description]) -> Figure:
             labels, by_seed = 1 - labels, by_seed[..., ::-1]
         images, total, observed = np.mean([calibration_bins(labels, each, np.ones(len(labels))) for each in by_seed], 0)
         shown, label = images >= SMALLEST_CLASS, f"{arm.label}: ECE\u00a0{pooled_ece(results, arm):.3f}"
-        axes.plot(
-            total[shown] / images[shown],
-            observed[shown] / images[shown],
-            label=label,
-            clip_on=False,
-            **_look(results, arm),
-        )
+        probabilities, shares = total[shown] / images[shown], observed[shown] / images[shown]
+        axes.plot(probabilities, shares, label=label, clip_on=False, **_look(results, arm))
     axes.set(xlim=(0, 1), ylim=(0, 1))
     return _with_legend(figure, axes)
 

@@ -9,7 +9,7 @@ from signsmith.evals.arms import WITH_PROBABILITIES, Description
 from signsmith.evals.check_tables import check_tables
 from signsmith.evals.formats import markdown_text
 from signsmith.evals.results import Results
-from signsmith.evals.score_tables import score_tables, validation_table
+from signsmith.evals.score_tables import score_tables
 from signsmith.evals.statistics import estimate, pooled_ece
 from signsmith.evals.tuning import NEEDS_EXTRA
 from signsmith.runs import registry
@@ -53,9 +53,7 @@ def write_report(results: Results, out: Path) -> tuple[BenchmarkResult, list[Pat
     """The result, and the files written. A validation-only call leaves the held-out report as it is."""
     folder = out / VALIDATION_FOLDER if results.plan.validation_only else out
     identity, openings = results.ledger.entries[0].data["identity"], registry.total("opening", results.cohort.digests)
-    tables = [
-        table for table in (*score_tables(results), validation_table(results), *check_tables(results)) if table.rows
-    ]
+    tables = [table for table in (*score_tables(results), *check_tables(results)) if table.rows]
     notes = _notes(results, openings)
     written: dict[Path, str] = {}
     drawn: dict[Path, bytes] = {}
@@ -100,12 +98,8 @@ def _summary(results: Results, arm: Description) -> ArmResult:
     seeds = results.seeds(arm)
     held_out: dict[str, Any] = {}
     if seeds:
-        accuracy = estimate(results.accuracy(arm))
-        held_out = {
-            "balanced_accuracy": accuracy.value,
-            "interval": accuracy.interval,
-            "pooled_ece": pooled_ece(results, arm),
-        }
+        accuracy, ece = estimate(results.accuracy(arm)), pooled_ece(results, arm)
+        held_out = {"balanced_accuracy": accuracy.value, "interval": accuracy.interval, "pooled_ece": ece}
     known = arm.model_dump(include={"name", "group", "ungrounded", "no_language_model"})
     validation = results.validation(arm, seeds=seeds)
     return ArmResult(

@@ -60,8 +60,7 @@ class Results:
 
     def scored(self, *groups: Group) -> list[Description]:
         """Those with held-out probabilities."""
-        arms = [arm for arm in self.of(*groups) if self.seeds(arm)]
-        return [arm for arm in arms if f"{self._items(arm, self.seeds(arm)[0])[0]}.probabilities" in self._arrays]
+        return [arm for arm in self.of(*groups) if self.seeds(arm) and not arm.permutations]
 
     def permutation_tests(self) -> list[Description]:
         return [arm for arm in self.of("controls") if arm.permutations and self.seeds(arm)]

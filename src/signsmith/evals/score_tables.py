@@ -21,6 +21,7 @@ METRICS: dict[str, tuple[str, Style]] = {
     "brier": ("Brier", "decimal"),
     "ece": ("ECE", "decimal"),
 }
+METRIC_TITLES = [title for title, _ in METRICS.values()]
 UNKNOWN = Number(None)
 
 
@@ -39,33 +40,28 @@ def score_tables(results: Results) -> Iterator[Table]:
     yield _accuracy(results)
     yield _metrics(results)
     yield _metrics_by_site(results)
-    pairs = [(signs, other) for signs in results.scored("signs") for other in results.scored("baselines")]
-    yield _differences(results, "comparisons", "Signs against each baseline", pairs)
+    yield _comparisons(results)
     yield _departures(results, "ablations", "Ablations")
     yield _departures(results, "learners", "Other learners on the same signs")
     yield _efficiency(results)
     yield _shifts(results)
     yield _subgroups(results)
+    yield _validation(results)
 
 
-def validation_table(results: Results) -> Table:
+def _validation(results: Results) -> Table:
     arms = [arm for arm in results.of(*WITH_PROBABILITIES) if results.validation(arm) is not None]
     fractions = results.fractions(arms)
-    rows: list[list[Cell]] = [
-        [
-            arm.label,
-            Number(len(results.fitted_seeds(arm)), "count"),
-            *(Number(results.validation(arm, each)) for each in fractions),
-        ]
-        for arm in arms
-    ]
+    rows: list[list[Cell]] = []
+    for arm in arms:
+        cells = (Number(results.validation(arm, each)) for each in fractions)
+        rows.append([arm.label, Number(len(results.fitted_seeds(arm)), "count"), *cells])
     note = (
         "Balanced accuracy (%) on the inner folds, by share of the development data. Each arm was chosen on these, so "
         "they are optimistic. Fine-tuning and the paper's recipe validate on one 80/20 split that mixes sites."
     )
-    return Table(
-        "validation", "Validation scores", ["Method", "Seeds", *(f"{100 * each:g}%" for each in fractions)], rows, note
-    )
+    header = ["Method", "Seeds", *(f"{100 * each:g}%" for each in fractions)]
+    return Table("validation", "Validation scores", header, rows, note)
 
 
 def _accuracy(results: Results) -> Table:
@@ -101,9 +97,7 @@ def _metrics(results: Results) -> Table:
         f"Means over held-out parts and seeds, in % but for Brier and ECE. Sensitivity and specificity are {positive}. "
         f"ECE has ten bins; pooled ECE is over all images together. {_intervals(results)} Resampling inflates ECE."
     )
-    return Table(
-        "metrics", "All metrics", ["Method", *(title for title, _ in METRICS.values()), "Pooled ECE"], rows, note
-    )
+    return Table("metrics", "All metrics", ["Method", *METRIC_TITLES, "Pooled ECE"], rows, note)
 
 
 def _metrics_by_site(results: Results) -> Table:
@@ -113,49 +107,44 @@ def _metrics_by_site(results: Results) -> Table:
         for part, site in enumerate(_part_names(results)):
             cells = (estimate(draws[name][:, part].mean(0), style) for name, (_, style) in METRICS.items())
             rows.append([arm.label, site, *cells])
-    header = ["Method", "Held out", *(title for title, _ in METRICS.values())]
-    return Table(
-        "metrics-by-site", "All metrics, by held-out part", header, rows, f"Means over seeds. {_intervals(results)}"
-    )
+    note = f"Means over seeds. {_intervals(results)}"
+    return Table("metrics-by-site", "All metrics, by held-out part", ["Method", "Held out", *METRIC_TITLES], rows, note)
 
 
-def _tested(differences: Sequence[np.ndarray], counted: Sequence[bool]) -> list[list[Cell]]:
-    """Holm's correction is over the comparisons that are counted."""
+def _tested(results: Results, pairs: Sequence[tuple[Description, Description]]) -> list[list[Cell]]:
+    """For each pair, the difference, its p, and that p after Holm's correction over all these pairs."""
+    differences = [paired_difference(results, *pair) for pair in pairs]
     raw = [bootstrap_p(each) for each in differences]
-    adjusted = iter(holm([p for p, counts in zip(raw, counted, strict=True) if counts]))
     return [
-        [estimate(each, "points"), Number(p, "p"), Number(next(adjusted), "p")] if counts else [UNKNOWN] * 3
-        for each, p, counts in zip(differences, raw, counted, strict=True)
+        [estimate(each, "points"), Number(p, "p"), Number(adjusted, "p")]
+        for each, p, adjusted in zip(differences, raw, holm(raw), strict=True)
     ]
 
 
-def _differences(results: Results, name: str, title: str, pairs: Sequence[tuple[Description, Description]]) -> Table:
-    tested = _tested([paired_difference(results, *pair) for pair in pairs], [True] * len(pairs))
-    rows: list[list[Cell]] = [
-        [first.label, second.label, *cells] for (first, second), cells in zip(pairs, tested, strict=True)
-    ]
+def _comparisons(results: Results) -> Table:
+    pairs = [(signs, other) for signs in results.scored("signs") for other in results.scored("baselines")]
+    tested = zip(pairs, _tested(results, pairs), strict=True)
+    rows: list[list[Cell]] = [[first.label, second.label, *cells] for (first, second), cells in tested]
     note = f"Points of balanced accuracy. {_intervals(results)} Two-sided p, with Holm's correction over this table."
-    return Table(name, title, ["Method", "Baseline", "Difference", "p", "Holm p"], rows, note)
+    header = ["Method", "Baseline", "Difference", "p", "Holm p"]
+    return Table("comparisons", "Signs against each baseline", header, rows, note)
 
 
 def _departures(results: Results, group: Group, title: str) -> Table:
     references = {arm.name: arm for arm in results.scored("signs")}
     departures = results.scored(group)
     arms = [arm for name, arm in references.items() if any(each.reference == name for each in departures)] + departures
-    counted = [arm.reference in references and not arm.note for arm in arms]
-    differences = [
-        paired_difference(results, arm, references[arm.reference]) if counts else np.zeros(2)
-        for arm, counts in zip(arms, counted, strict=True)
-    ]
+    pairs = {arm.name: (arm, references[arm.reference]) for arm in arms if arm.reference in references and not arm.note}
+    tested = dict(zip(pairs, _tested(results, list(pairs.values())), strict=True))
     rows: list[list[Cell]] = [
         [
             f"{arm.label}: {arm.note}" if arm.note else arm.label,
             Number(len(results.seeds(arm)), "count"),
             Number(results.validation(arm, seeds=results.seeds(arm))),
             estimate(results.accuracy(arm)),
-            *cells,
+            *tested.get(arm.name, [UNKNOWN] * 3),
         ]
-        for arm, cells in zip(arms, _tested(differences, counted), strict=True)
+        for arm in arms
     ]
     note = (
         "Balanced accuracy (%), and its change from the full method on the seeds that both have. "

@@ -3,20 +3,20 @@
 import functools
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from signsmith.classifiers.decision_rule import softmax
-from signsmith.classifiers.linear import fit_linear
+from signsmith.classifiers.linear import fit_linear, linear_logits
 from signsmith.classifiers.trees import fit_forest
 from signsmith.evals.arms import Arm, Choice, Description, Fitted, Group, Predictions, Unavailable, Unit
 from signsmith.evals.plan import Plan
 from signsmith.evals.shifts import PLAIN
 from signsmith.evals.sign_searches import ArmSearches, Variant
-from signsmith.evals.tuning import FAMILIES, tuned
+from signsmith.evals.tuning import FAMILIES, Family, tuned
 from signsmith.metrics.significance import permuted_within
 from signsmith.models.signs import SignModel
 from signsmith.programs.directions import direction
@@ -35,75 +35,61 @@ ABLATIONS: dict[str, tuple[str, dict[str, Any]]] = {
 OnModel = Callable[[ArmSearches, SignModel, Unit, Choice | None], Fitted]
 
 
-class SignArms:
-    """One author's arms. `searches` is called only when an arm is fitted."""
+@dataclass(frozen=True, kw_only=True)
+class SignArm(Arm):
+    variant: Variant
 
-    def __init__(self, study: Study, plan: Plan, basis: str, searches: Callable[[], ArmSearches]) -> None:
-        self._study, self._plan, self._basis, self._searches = study, plan, basis, searches
-        kind, target = study.author.kind, study.author.target
-        self._author = f"{kind}:{Path(target).name if kind == 'exchange' else target}" * study.uses_language_model
-        self.variants: dict[str, Variant] = {}
 
-    def main(self) -> Arm:
-        return self._arm("signs", "Signs", "signs", _as_frozen)
+def sign_arms(study: Study, plan: Plan, basis: str, searches: Callable[[], ArmSearches]) -> Iterator[SignArm]:
+    """The study's author has every arm, and each further author the main one. Only fitting calls `searches`."""
 
-    def others(self) -> Iterator[Arm]:
-        study = self._study
-        switches = [name for name, value in study.method if value is True]
-        departures = {f"without-{name}": (f"Without {name}", {"without": [*study.without, name]}) for name in switches}
-        for name, (title, changes) in (ABLATIONS | departures).items():
-            yield self._arm(name, title, "ablations", _as_frozen, Variant(study.changed(changes)))
-        for name, family in FAMILIES.items():
-            yield self._arm(f"learner:{name}", family.title, "learners", functools.partial(_swapped, name))
-        yield self._arm("deletion", "Deletion of signs", "deletion", _deleting)
-        count = self._plan.permutations
-        yield self._arm(
-            "permutations", "Permuted labels", "controls", functools.partial(_permuting, count), count=count
-        )
-        unguided = Variant(study.changed({"without": [*study.without, "prior"]}), permuted=True)
-        yield self._arm(
-            "permuted-search", "Whole search on permuted labels, no prior", "controls", _as_frozen, unguided
-        )
-
-    def _arm(
-        self, name: str, title: str, group: Group, on_model: OnModel, own: Variant | None = None, count: int = 0
-    ) -> Arm:
-        main = Variant(self._study)
-        variant, suffix = own or main, f"@{self._author}" if self._author else ""
+    def arm(name: str, title: str, group: Group, on_model: OnModel, variant: Variant, count: int = 0) -> SignArm:
+        author = _author(variant.study)
+        suffix = f"@{author}" if author else ""
+        changes_nothing = group == "ablations" and variant.settings == main.settings
         description = Description(
             name=name + suffix,
-            title=f"{title}, by {self._author}" if self._author else title,
+            title=f"{title}, by {author}" if author else title,
             group=group,
             settings=[variant.settings, count],
-            basis=self._basis,
+            basis=basis,
             reference="" if group == "signs" else f"signs{suffix}",
             ungrounded=variant.study.ungrounded,
             no_language_model=not variant.study.uses_language_model,
-            note="cannot differ from the full method" if own and own.settings == main.settings else "",
+            note="cannot differ from the full method" if changes_nothing else "",
             permutations=count,
             aliases=(name, "learner") if group == "learners" else (name,),
         )
-        self.variants[description.name] = variant
 
         def fit(unit: Unit, choice: Choice | None) -> Fitted:
-            searches = self._searches()
-            if (model := searches.model(variant, unit)) is None:
+            if (model := searches().model(variant, unit)) is None:
                 raise Unavailable(f"The search of {unit.fold.name} with seed {unit.seed} wrote no usable sign.")
-            fitted = on_model(searches, model, unit, choice)
-            origin = {"search": searches.name(variant, unit), "model": model.fingerprint, "signs": len(model.signs)}
-            return Fitted(fitted.validation, fitted.choice | origin, fitted.predict)
+            fitted = on_model(searches(), model, unit, choice)
+            origin = {"search": variant.search_name(basis, unit), "model": model.fingerprint, "signs": len(model.signs)}
+            return replace(fitted, choice=fitted.choice | origin)
 
-        return Arm(description, fit, stressed=group == "signs", once=bool(count))
+        return SignArm(description, fit, stressed=group == "signs", once=bool(count), variant=variant)
+
+    main = Variant(study)
+    for variant in (main, *(Variant(_by(study, author)) for author in plan.authors)):
+        yield arm("signs", "Signs", "signs", _as_frozen, variant)
+    switches = [name for name, value in study.method if value is True]
+    departures = {f"without-{name}": (f"Without {name}", {"without": [*study.without, name]}) for name in switches}
+    for name, (title, changes) in (ABLATIONS | departures).items():
+        yield arm(name, title, "ablations", _as_frozen, Variant(study.changed(changes)))
+    for name, family in FAMILIES.items():
+        yield arm(f"learner:{name}", family.title, "learners", functools.partial(_swapped, family), main)
+    yield arm("deletion", "Deletion of signs", "deletion", _deleting, main)
+    permuting = functools.partial(_permuting, plan.permutations)
+    yield arm("permutations", "Permuted labels", "controls", permuting, main, plan.permutations)
+    unguided = Variant(study.changed({"without": [*study.without, "prior"]}), permuted=True)
+    yield arm("permuted-search", "Whole search on permuted labels, no prior", "controls", _as_frozen, unguided)
 
 
-def sign_arms(
-    study: Study, plan: Plan, basis: str, searches: Callable[[], ArmSearches]
-) -> tuple[list[Arm], dict[str, Variant]]:
-    """The study's author has every arm, and each further author the main one."""
-    own = SignArms(study, plan, basis, searches)
-    further = [SignArms(_by(study, author), plan, basis, searches) for author in plan.authors]
-    arms = [own.main(), *(each.main() for each in further), *own.others()]
-    return arms, {name: variant for each in (own, *further) for name, variant in each.variants.items()}
+def _author(study: Study) -> str:
+    """As an arm's name shows it; empty without a language model."""
+    kind, target = study.author.kind, study.author.target
+    return f"{kind}:{Path(target).name if kind == 'exchange' else target}" * study.uses_language_model
 
 
 def _by(study: Study, author: str) -> Study:
@@ -120,8 +106,8 @@ def _as_frozen(searches: ArmSearches, model: SignModel, unit: Unit, _: Choice | 
     return Fitted(model.manifest.validation_balanced_accuracy, {}, predict)
 
 
-def _swapped(family: str, searches: ArmSearches, model: SignModel, unit: Unit, choice: Choice | None) -> Fitted:
-    return tuned(FAMILIES[family], searches.cohort, functools.partial(searches.values, model), unit, choice)
+def _swapped(family: Family, searches: ArmSearches, model: SignModel, unit: Unit, choice: Choice | None) -> Fitted:
+    return tuned(family, searches.cohort, functools.partial(searches.values, model), unit, choice)
 
 
 def _deleting(searches: ArmSearches, model: SignModel, unit: Unit, _: Choice | None) -> Fitted:
@@ -164,11 +150,12 @@ def _permuting(count: int, searches: ArmSearches, model: SignModel, unit: Unit, 
 
     def predict(rows: np.ndarray, shift: str) -> Predictions:
         x = searches.values(model, rows, shift)
-        filled, z, calls = learner.filled(x), learner.standardised(x), {name: [] for name in priors}  # type: ignore[var-annotated]
+        filled, z = learner.filled(x), learner.standardised(x)
+        calls: dict[str, list[np.ndarray]] = {name: [] for name in priors}
         for forest, linear in refits:
             votes = forest.probabilities(filled)
             for name, coefficients in linear.items():
-                calls[name].append((votes + softmax(z @ coefficients[:-1] + coefficients[-1])).argmax(1))
+                calls[name].append((votes + softmax(linear_logits(coefficients, z))).argmax(1))
         return {name: np.array(each, np.int16) for name, each in calls.items()}
 
     return Fitted(None, {"trees": PERMUTATION_TREES}, predict)

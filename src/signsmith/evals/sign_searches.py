@@ -110,12 +110,9 @@ class ArmSearches:
         sandbox = self._resources.enter_context(Sandbox(self._study.sandbox))
         return MeasuredCohort(self.cohort, sandbox, self._ledger.folder / PRIVATE / CACHE_NAME)
 
-    def name(self, variant: Variant, unit: Unit) -> str:
-        return variant.search_name(self._basis, unit)
-
     def model(self, variant: Variant, unit: Unit) -> SignModel | None:
         """The first call for a fraction and a seed searches all the folds. None where no sign was usable."""
-        folder = self._ledger.folder / "searches" / self.name(variant, unit)
+        folder = self._ledger.folder / "searches" / variant.search_name(self._basis, unit)
         if not self._ledger.find("searched", folder.name):
             self._search(variant, unit, folder)
         return load_signs(path) if (path := model_path(folder, unit.fold.name)).exists() else None
@@ -138,9 +135,8 @@ class ArmSearches:
             measured.cohort = replace(self.cohort, labels=self._permuted_labels(unit.seed))
         rows = {fold.name: replace(unit, fold=fold).rows(self.cohort) for fold in self._folds}
         identity = recording.identity(study, measured.cohort, self._folds) | {"fraction": unit.fraction}
-        ledger = fit_signs(
-            study, measured, rows, folder, identity, self._progress if study.uses_language_model else silent
-        )
+        progress = self._progress if study.uses_language_model else silent
+        ledger = fit_signs(study, measured, rows, folder, identity, progress)
         log = RunLog(folder)
         record = {
             "folder": folder.relative_to(self._ledger.folder).as_posix(),

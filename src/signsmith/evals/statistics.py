@@ -45,7 +45,6 @@ def permutation_scores(results: Results, arm: Description, prior: str) -> np.nda
     classes, by_fold = len(results.cohort.classes), []
     for fold, calls in zip(results.folds, results.arrays(arm, prior), strict=True):
         labels = results.cohort.labels[fold.test]
-        by_fold.append(
-            scores.balanced_accuracy(np.array([scores.confusion(labels, each, classes) for each in calls[0]]))
-        )
+        counts = np.array([scores.confusion(labels, each, classes) for each in calls[0]])
+        by_fold.append(scores.balanced_accuracy(counts))
     return np.mean(by_fold, 0)

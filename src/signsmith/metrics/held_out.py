@@ -22,10 +22,13 @@ class FoldPredictions:
     calls: np.ndarray
 
 
-class PartScores(Record):
+class FoldScores(Record):
     name: str
     images: int
     metrics: dict[str, Interval]
+
+
+class PartScores(FoldScores):
     confusion: list[list[int]]
 
 

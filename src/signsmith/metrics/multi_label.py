@@ -8,6 +8,7 @@ import numpy as np
 
 from signsmith.metrics import scores
 from signsmith.metrics.bootstrap import Interval, bootstrap, estimates, mean_over_parts, patient_weights
+from signsmith.metrics.held_out import FoldScores
 from signsmith.storage import Record
 
 
@@ -20,12 +21,6 @@ class TargetPredictions:
     present: np.ndarray
     probabilities: np.ndarray
     calls: np.ndarray
-
-
-class FoldScores(Record):
-    name: str
-    images: int
-    metrics: dict[str, Interval]
 
 
 class TargetScore(Record):
@@ -53,8 +48,7 @@ def tallies(present: np.ndarray, calls: np.ndarray, weights: np.ndarray | None =
 def f1(present: np.ndarray, calls: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
     """By target; NaN for one that is neither present nor called."""
     found, missed, wrong = tallies(present, calls, weights)
-    with np.errstate(invalid="ignore"):
-        return 2 * found / (2 * found + missed + wrong)
+    return scores.ratio(2 * found, 2 * found + missed + wrong)
 
 
 def macro_f1(present: np.ndarray, calls: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
@@ -64,12 +58,11 @@ def macro_f1(present: np.ndarray, calls: np.ndarray, weights: np.ndarray | None 
 def metrics(part: TargetPredictions, weights: np.ndarray) -> dict[str, np.ndarray]:
     found, missed, _ = tallies(part.present, part.calls, weights)
     areas = [scores.auroc(*pair, weights) for pair in zip(part.present.T, part.probabilities.T, strict=True)]
-    with np.errstate(invalid="ignore"):
-        return {
-            "macro_f1": macro_f1(part.present, part.calls, weights),
-            "auroc": scores.mean_of_known(np.stack(areas, -1)),
-            "mean_recall": scores.mean_of_known(found / (found + missed)),
-        }
+    return {
+        "macro_f1": macro_f1(part.present, part.calls, weights),
+        "auroc": scores.mean_of_known(np.stack(areas, -1)),
+        "mean_recall": scores.mean_of_known(scores.ratio(found, found + missed)),
+    }
 
 
 def resampled(part: TargetPredictions, number: int) -> dict[str, np.ndarray]:

@@ -47,5 +47,4 @@ class PairedScorer:
 
 
 def _mean_recall(hits_and_sizes: np.ndarray) -> np.ndarray:
-    hits, sizes = np.hsplit(hits_and_sizes, 2)
-    return scores.mean_of_known(hits / np.where(sizes > 0, sizes, np.nan))
+    return scores.mean_of_known(scores.ratio(*np.hsplit(hits_and_sizes, 2)))

@@ -42,13 +42,13 @@ class PairedTest(Record):
         return self.p <= self.level and not self.worse_at
 
 
-def next_level(spent: Sequence[float], planned: int, error: float = ERROR) -> float:
-    """The level of a champion's next test, given those of its earlier ones. However many follow, they sum to `error`.
+def next_level(spent: Sequence[float], planned: int) -> float:
+    """The level of a champion's next test, given those of its earlier ones. However many follow, they sum to `ERROR`.
 
     The `planned` tests get equal shares, and all later ones divide one more share between them.
     """
     shares = planned - len(spent) + 1 if len(spent) < planned else len(spent) + 1
-    return max(error - sum(spent), 0) / shares
+    return max(ERROR - sum(spent), 0) / shares
 
 
 def paired_test(pairs: Pairs, level: float) -> PairedTest:

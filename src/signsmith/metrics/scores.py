@@ -17,17 +17,18 @@ def confusion_by_site(labels: np.ndarray, calls: np.ndarray, classes: int, sites
     return confusion(labels, calls, classes, (np.unique(sites)[:, None] == sites).astype(float))
 
 
-def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+def ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """NaN where the whole is nothing."""
     return np.divide(part, whole, out=np.full(np.shape(part), np.nan), where=whole > 0)
 
 
 def mean_of_known(values: np.ndarray, axis: int = -1) -> np.ndarray:
-    return _ratio(np.nansum(values, axis), (~np.isnan(values)).sum(axis))
+    return ratio(np.nansum(values, axis), (~np.isnan(values)).sum(axis))
 
 
 def recalls(counts: np.ndarray) -> np.ndarray:
     """By class; NaN for one that is absent."""
-    return _ratio(np.diagonal(counts, 0, -2, -1), counts.sum(-1))
+    return ratio(np.diagonal(counts, 0, -2, -1), counts.sum(-1))
 
 
 def balanced_accuracy(counts: np.ndarray) -> np.ndarray:
@@ -35,12 +36,12 @@ def balanced_accuracy(counts: np.ndarray) -> np.ndarray:
 
 
 def macro_f1(counts: np.ndarray) -> np.ndarray:
-    return mean_of_known(_ratio(2 * np.diagonal(counts, 0, -2, -1), counts.sum(-1) + counts.sum(-2)))
+    return mean_of_known(ratio(2 * np.diagonal(counts, 0, -2, -1), counts.sum(-1) + counts.sum(-2)))
 
 
 def specificities(counts: np.ndarray) -> np.ndarray:
     others = counts.sum((-2, -1))[..., None] - counts.sum(-1)
-    return 1 - _ratio(counts.sum(-2) - np.diagonal(counts, 0, -2, -1), others)
+    return 1 - ratio(counts.sum(-2) - np.diagonal(counts, 0, -2, -1), others)
 
 
 def auroc(is_class: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -49,7 +50,7 @@ def auroc(is_class: np.ndarray, values: np.ndarray, weights: np.ndarray) -> np.n
     starts = np.flatnonzero(np.diff(values[order], prepend=-np.inf))
     inside = np.add.reduceat((weights * is_class)[..., order], starts, axis=-1)
     outside = np.add.reduceat((weights * ~is_class)[..., order], starts, axis=-1)
-    return _ratio((inside * (outside.cumsum(-1) - outside / 2)).sum(-1), inside.sum(-1) * outside.sum(-1))
+    return ratio((inside * (outside.cumsum(-1) - outside / 2)).sum(-1), inside.sum(-1) * outside.sum(-1))
 
 
 def macro_auroc(labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -61,7 +62,7 @@ def brier(labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) ->
     """Halved for two classes, as is usual, so that it is the squared error of one probability."""
     classes = probabilities.shape[1]
     squared = ((probabilities - np.eye(classes)[labels]) ** 2).sum(1) / (2 if classes == 2 else 1)
-    return _ratio(weights @ squared, weights.sum(-1))
+    return ratio(weights @ squared, weights.sum(-1))
 
 
 def calibration_bins(
@@ -79,7 +80,7 @@ def calibration_bins(
 
 def calibration_error(labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:
     images, stated, observed = calibration_bins(labels, probabilities, weights)
-    return _ratio(np.abs(stated - observed).sum(-1), images.sum(-1))
+    return ratio(np.abs(stated - observed).sum(-1), images.sum(-1))
 
 
 def agreement(first: np.ndarray, second: np.ndarray) -> tuple[float, float]:

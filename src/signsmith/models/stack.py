@@ -11,11 +11,11 @@ from pydantic import Field, model_validator
 
 from signsmith.classifiers import decision_rule
 from signsmith.classifiers.decision_rule import softmax
+from signsmith.classifiers.linear import linear_logits
 from signsmith.classifiers.ood import OodDetector
 from signsmith.classifiers.stacknet.blending import blended
 from signsmith.classifiers.stacknet.encoding import Backbone, Layout
 from signsmith.classifiers.stacknet.grid import GridChoice
-from signsmith.classifiers.stacknet.heads import head_logits
 from signsmith.classifiers.stacknet.meta_features import STATISTICS, cnn_shapes, meta_features
 from signsmith.errors import InputError
 from signsmith.extras import require_extra
@@ -124,7 +124,8 @@ class StackModel:
             if manifest.networks or not known:
                 pixels = prepare(map(inputs.load, inputs.items[batch]), layout.genome.image_size)
             encoded = {part: known[part][batch] for part in known} if known else layout.parts(self._encoder(pixels))
-            logits = {name: head_logits(self.arrays[f"heads.{name}"], encoded[READS[name]]) for name in manifest.heads}
+            heads = under("heads", self.arrays)
+            logits = {name: linear_logits(heads[name], encoded[READS[name]]) for name in manifest.heads}
             for name in manifest.networks:  # the whole ViTs of the paper's recipe
                 logits[name] = np.hstack([each.features_and_logits(pixels)[1] for each in self._networks[name]])
             if self.sign_model:

@@ -5,6 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
+
 from signsmith.errors import InputError, RunFailure, SignsmithError
 from signsmith.hub import NotFetched, hub_file, hub_folder
 from signsmith.networks.weights import Weights
@@ -87,9 +90,6 @@ def fetch_weights(repository: str, folder: Path | None = None, offline: bool = F
     They are read from `folder`/<the model's name>/model.safetensors if a folder is given; else from the hub's cache;
     else, unless `offline`, they are downloaded.
     """
-    from safetensors import SafetensorError
-    from safetensors.numpy import load_file
-
     name = repository.rpartition("/")[2]
     try:
         path = folder / name / WEIGHTS_FILE if folder else hub_file(repository, WEIGHTS_FILE, offline)

@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 import torch
 from PIL import Image
+from transformers import AutoModel, ResNetConfig, ResNetModel
 
 from signsmith.errors import InputError
 from signsmith.networks.checkpoints import Checkpoint
 from signsmith.networks.device import as_array, as_tensor, autocast, device
 from signsmith.networks.open_clip import clip_image_embedding
-from signsmith.networks.preprocessing import IMAGENET, SIZE, Colours, prepare, standardised
+from signsmith.networks.preprocessing import IMAGENET, SIZE, Colours, Embed, prepare, standardised
 
 DERM_FOUNDATION_SIDE = 448
-Embed = Callable[[Sequence[np.ndarray]], np.ndarray]  # from RGB uint8 images to one row each
 
 
 def load_encoder(source: Checkpoint) -> Embed:
@@ -32,8 +32,6 @@ def load_encoder(source: Checkpoint) -> Embed:
 
 
 def random_resnet() -> Embed:
-    from transformers import ResNetConfig, ResNetModel
-
     with torch.random.fork_rng([]):
         torch.manual_seed(0)
         model = ResNetModel(ResNetConfig(layer_type="basic", depths=[2] * 4, hidden_sizes=[64, 128, 256, 512]))
@@ -50,8 +48,6 @@ def _embedding(network: Callable[[torch.Tensor], torch.Tensor], side: int, colou
 
 
 def _transformers_model(folder: Path) -> Embed:
-    from transformers import AutoModel
-
     model, loading = AutoModel.from_pretrained(
         folder, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
     )

@@ -1,6 +1,6 @@
 """Images as every network takes them: square, and with standardised colours."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 SIZE = 224
+Embed = Callable[[Sequence[np.ndarray]], np.ndarray]  # from RGB uint8 images to one row each
 
 
 class Colours(NamedTuple):

@@ -10,8 +10,8 @@ from signsmith.networks.preprocessing import prepare
 from signsmith.networks.weights import Weights
 from signsmith.programs.genome import Genome
 from signsmith.progress import Progress, silent
-from signsmith.sandbox.tasks import Shared, Task, TaskRunner, load_outcome, required, save_outcome
-from signsmith.storage import canonical_json, sha256
+from signsmith.sandbox.tasks import Shared, Task, TaskRunner, checkpointed, required
+from signsmith.storage import sha256
 
 FORMAT_VERSION = 1
 IMAGES_A_TASK = 64
@@ -47,11 +47,9 @@ def cache_tokens(
 
     def fill(start: int) -> int:
         batch = prepare((pixels[row] for row in rows[start : start + IMAGES_A_TASK]), deepest.image_size)
-        key = sha256(canonical_json([FORMAT_VERSION, trunk.key, taps, sha256(batch.tobytes())]))
-        if not (outcome := load_outcome(folder, key)):
-            task = Task("signsmith.networks.tokens:frozen_tokens", settings, {"pixels": batch}, [trunk])
-            outcome = required(trainers.run(task), "Running the frozen layers")
-            save_outcome(folder, key, outcome)
+        task = Task("signsmith.networks.tokens:frozen_tokens", settings, {"pixels": batch}, [trunk])
+        inputs = [FORMAT_VERSION, trunk.key, taps, sha256(batch.tobytes())]
+        outcome = required(checkpointed(folder, inputs, lambda: trainers.run(task)), "Running the frozen layers")
         for name, part in outcome.arrays.items():
             tokens[name][start : start + len(batch)] = part
         return start + len(batch)

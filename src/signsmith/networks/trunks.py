@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from signsmith.errors import InputError
@@ -11,7 +12,6 @@ from signsmith.networks.preprocessing import IMAGENET, Colours
 from signsmith.networks.weights import Weights
 from signsmith.programs.genome import TRUNKS, TrunkName
 
-TORCH_EXTRA = ("torch", "transformers", "safetensors", "huggingface_hub")
 _COLOURS = {"dinov2-small": IMAGENET, "vit-base": Colours((0.5,) * 3, (0.5,) * 3)}
 # Our name for each part of a layer, with DINOv2's and ViT's.
 _PARTS = {
@@ -63,8 +63,6 @@ def _renamed(stored: Weights, name: TrunkName) -> Weights:
 
 
 def _resampled(positions: np.ndarray, side: int) -> np.ndarray:
-    import cv2
-
     before = round((len(positions) - 1) ** 0.5)
     planes = positions[1:].T.reshape(-1, before, before).astype(np.float32)
     resized = [cv2.resize(plane, (side, side), interpolation=cv2.INTER_CUBIC).ravel() for plane in planes]

@@ -12,7 +12,7 @@ import numpy as np
 
 from signsmith.errors import RunFailure
 from signsmith.sandbox.inside import parcels
-from signsmith.storage import write_atomically
+from signsmith.storage import canonical_json, sha256, write_atomically
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -93,15 +93,25 @@ def required(result: Outcome | TaskFault, doing: str) -> Outcome:
     return result
 
 
-def save_outcome(folder: Path | None, key: str, outcome: Outcome) -> None:
-    """Keep an outcome for a resumed run; nowhere without a folder. The key should cover a format version."""
-    if folder:
-        write_atomically(folder / key, parcels.encode(outcome.facts, outcome.arrays))
+def checkpointed(
+    folder: Path | None, inputs: Any, run: Callable[[], Outcome | TaskFault], limits: str | None = None
+) -> Outcome | TaskFault:
+    """What `run` gives, kept in `folder` for a resumed job. `inputs` is JSON: a format version, and all that it reads.
 
-
-def load_outcome(folder: Path | None, key: str) -> Outcome | None:
-    if not folder or not (folder / key).exists():
-        return None
-    with (folder / key).open("rb") as file:
-        facts, arrays = parcels.read(file)
-    return Outcome(arrays, facts)
+    A fault is kept only where `limits` names the task's budgets, and is not tried again until they change.
+    """
+    if not folder:
+        return run()
+    key = sha256(canonical_json(inputs))
+    finished, failed = folder / key, folder / sha256(key + (limits or ""))
+    if failed.exists():
+        return TaskFault(**parcels.decode(failed.read_bytes())[0])
+    if finished.exists():
+        with finished.open("rb") as file:
+            facts, arrays = parcels.read(file)
+        return Outcome(arrays, facts)
+    if isinstance(result := run(), Outcome):
+        write_atomically(finished, parcels.encode(result.facts, result.arrays))
+    elif limits is not None:
+        write_atomically(failed, parcels.encode(vars(result), {}))
+    return result

@@ -108,8 +108,8 @@ class _Trainer:
             receive()
         kept = dict(self._held)
         new = {each.key: each for each in task.shared if each.key not in kept}
-        order = {"function": task.function, "settings": task.settings, "gpu": self._gpu}
-        order |= {"seconds": limits.seconds, "memory_mb": limits.memory_mb}  # type: ignore[dict-item]
+        order: dict[str, object] = {"function": task.function, "settings": task.settings, "gpu": self._gpu}
+        order |= {"seconds": limits.seconds, "memory_mb": limits.memory_mb}
         order |= {"keep": list(kept), "new": list(new), "shared": [each.key for each in task.shared]}
         for facts, arrays in [(order, task.arrays), *(({}, each.arrays) for each in new.values())]:
             for piece in parcels.pieces(facts, arrays):

@@ -7,7 +7,7 @@ import numpy as np
 
 from signsmith.boundary.feedback import SMALLEST_CLASS, rounded
 from signsmith.boundary.genome_feedback import CURVE_POINTS, MAX_LOSS, GenomeFeedback, TargetFeedback
-from signsmith.classifiers.evolution import fitness
+from signsmith.classifiers.evolution.calibration import CalibratedRule
 from signsmith.classifiers.evolution.training_data import TrainingData
 from signsmith.classifiers.evolution.trials import GenomeCandidate, GenomeTrial, has_trained_weights, trial_flops
 from signsmith.cohort.grouping import Grouping
@@ -77,8 +77,10 @@ class Evaluator:
                 required(result, "No genome could be trained. The first")
         return self.finished[0]
 
-    def decision(self, genome: Genome) -> fitness.CalibratedRule:
-        return self._decision(self._out_of_fold(genome).logits[-1])
+    def decision(self, genome: Genome) -> CalibratedRule:
+        result = self._results[self._key(genome)]
+        assert isinstance(result, OutOfFold)
+        return self._decision(result.logits[-1])
 
     def feedback(self, genome: Genome) -> GenomeFeedback:
         """For a genome that was trained in full."""
@@ -86,9 +88,9 @@ class Evaluator:
             return GenomeFeedback(status=result.kind)
         targets, present = self.data.targets, self._present
         shown = targets.patients(self.data.cohort, self.rows) >= SMALLEST_CLASS
-        stages = [self._decision(logits).calls(logits) for logits in _thinned(result.logits)] if shown.any() else []
-        if not stages:
+        if not shown.any():
             return GenomeFeedback(status="ok", targets=(None,) * len(shown))
+        stages = [self._decision(logits).calls(logits) for logits in _thinned(result.logits)]
         curve = [_percent(macro_f1(present[:, shown], calls[:, shown])) for calls in stages]
         counts = tallies(present, stages[-1]).T if targets.multi_label else present.T.astype(int) @ stages[-1]
         told = zip(f1(present, stages[-1]), counts, shown, strict=True)
@@ -131,13 +133,8 @@ class Evaluator:
         folds = zip(np.split(self._present, edges), np.split(self._decision(logits).calls(logits), edges), strict=True)
         return round(float(np.mean([np.nan_to_num(macro_f1(*fold)) for fold in folds])), 4)
 
-    def _decision(self, logits: np.ndarray) -> fitness.CalibratedRule:
-        return fitness.CalibratedRule.fit(logits, self._present, self.data.targets.multi_label)
-
-    def _out_of_fold(self, genome: Genome) -> OutOfFold:
-        result = self._results[self._key(genome)]
-        assert isinstance(result, OutOfFold)
-        return result
+    def _decision(self, logits: np.ndarray) -> CalibratedRule:
+        return CalibratedRule.fit(logits, self._present, self.data.targets.multi_label)
 
 
 def _joined(outcomes: Sequence[Outcome | TaskFault]) -> OutOfFold | TaskFault:

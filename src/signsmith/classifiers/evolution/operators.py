@@ -62,15 +62,11 @@ def modify(genome: Genome, space: Space, random: Random) -> Genome:
         [{gene: choice} for choice in getattr(space, gene) if choice != getattr(genome, gene)] for gene in NETWORK_GENES
     ]
     for index, layer in enumerate(genome.layers):
-        for gene, choices in (
-            ("heads", space.heads),
-            ("mlp", space.mlp),
-            ("dropout", [random_layer(space, random).dropout]),
-        ):
+        dropout = random_layer(space, random).dropout
+        before, after = genome.layers[:index], genome.layers[index + 1 :]
+        for gene, choices in (("heads", space.heads), ("mlp", space.mlp), ("dropout", [dropout])):
             others = [layer.model_copy(update={gene: choice}) for choice in choices if choice != getattr(layer, gene)]
-            changes.append(
-                [{"layers": (*genome.layers[:index], other, *genome.layers[index + 1 :])} for other in others]
-            )
+            changes.append([{"layers": (*before, other, *after)} for other in others])
     possible = [ways for ways in changes if ways]
     return genome.varied(**random.choice(random.choice(possible))) if possible else genome
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 import torch
-import torch._dynamo  # optimisers need it; imported here, a worker pays for it once and not in every task
 from torch import Tensor
 from torch.nn import functional
 
 from signsmith.networks.device import as_array, as_tensor, autocast, device, hardware, seed_everything
+from signsmith.networks.optimisation import descend, shuffled_batches
 from signsmith.networks.vit import ViT
 from signsmith.networks.weights import Weights, inherit
 from signsmith.programs.genome import Genome
@@ -31,11 +31,8 @@ def fit(arrays: Weights, settings: dict[str, Any]) -> tuple[Weights, dict[str, A
     results: Weights = {}
     losses, start = [], None
     for fold in range(settings["folds"]):
-        rows, check, targets = (
-            arrays[f"fit.{fold}"],
-            arrays[f"check.{fold}"],
-            as_tensor(arrays[f"targets.{fold}"]).float(),
-        )
+        rows, check = arrays[f"fit.{fold}"], arrays[f"check.{fold}"]
+        targets = as_tensor(arrays[f"targets.{fold}"]).float()
         seed_everything(settings["seed"])
         model = ViT(genome, inherit(genome, arrays, targets.shape[1], settings["seed"], top_only=True))
         if start is None:  # every fold starts from the same network, and checks the rows that it does not fit
@@ -123,16 +120,12 @@ def _epochs(
     for _ in range(settings["epochs"]):
         model.train()
         total = torch.zeros((), device=device())
-        for batch in np.array_split(random.permutation(len(rows)), math.ceil(len(rows) / BATCH)):
+        for batch in shuffled_batches(len(rows), BATCH, random):
             with autocast():
                 outputs = model(as_tensor(inputs[rows[batch]]))
-            loss = functional.binary_cross_entropy_with_logits(
-                outputs, targets[as_tensor(batch)], balance[as_tensor(batch)]
-            )
-            optimiser.zero_grad()
-            loss.backward()
-            torch.nn.utils.clip_grad_norm_(trained, 1.0)
-            optimiser.step()
+            places = as_tensor(batch)
+            loss = functional.binary_cross_entropy_with_logits(outputs, targets[places], balance[places])
+            descend(optimiser, loss, trained)
             schedule.step()
             total += loss.detach() * len(batch)
         model.eval()

@@ -13,8 +13,7 @@ from signsmith.networks.weights import Weights
 from signsmith.programs.genome import Genome
 from signsmith.programs.genome_space import Space
 from signsmith.progress import Progress, silent
-from signsmith.sandbox.tasks import Outcome, Shared, Task, TaskFault, TaskRunner, load_outcome, required, save_outcome
-from signsmith.storage import canonical_json, sha256
+from signsmith.sandbox.tasks import Outcome, Shared, Task, TaskFault, TaskRunner, checkpointed, required
 
 FORMAT_VERSION = 1
 TASKS = "signsmith.classifiers.evolution.training"
@@ -51,22 +50,14 @@ class TrainingData:
                 for depth in space.frozen
                 for grid in space.grid
             ]
-            inputs = cache_tokens(trainers, taps, trunk, cohort.pixels, order, folder, progress=progress)
+            inputs = cache_tokens(trainers, taps, trunk, cohort.pixels, order, folder, progress)
         self._inputs = {name: Shared({"inputs": array}) for name, array in inputs.items()}
 
     def fit(self, genome: Genome, epochs: int, sides: Sequence[Side], seed: int) -> Outcome | TaskFault:
         """Train on each side's first rows, for logits on its second."""
         task = self._fitting(genome, epochs, sides, seed, weights=False)
-        inputs = [each.key for each in (*task.shared, Shared(task.arrays))]
-        key = sha256(canonical_json([FORMAT_VERSION, task.settings, inputs]))
-        if fault := load_outcome(self._folder, fault_key := sha256(key + self._limits)):
-            return TaskFault(**fault.facts)
-        if not (result := load_outcome(self._folder, key)):
-            if isinstance(fresh := self.trainers.run(task), TaskFault):
-                save_outcome(self._folder, fault_key, Outcome({}, vars(fresh)))
-                return fresh
-            save_outcome(self._folder, key, result := fresh)
-        return result
+        inputs = [FORMAT_VERSION, task.settings, [each.key for each in (*task.shared, Shared(task.arrays))]]
+        return checkpointed(self._folder, inputs, lambda: self.trainers.run(task), self._limits)
 
     def refit(self, genome: Genome, epochs: int, rows: np.ndarray, seed: int) -> Outcome:
         """The weights above the frozen layers, and the `features` of `rows`."""

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 import torch
-import torch._dynamo  # optimisers need it; imported here, a worker pays for it once and not in every task
 from torch import Tensor
 from torch.nn import functional
 
 from signsmith.classifiers.stacknet.meta_features import CHANNELS, KERNEL, STRIDE, UNITS, cnn_shapes
 from signsmith.networks.device import as_array, as_tensor, seed_everything
+from signsmith.networks.optimisation import descend, shuffled_batches
 from signsmith.networks.weights import Weights
 
 LEARNING_RATE, BATCH = 0.0005, 16
@@ -25,20 +25,16 @@ def focal_loss(logits: Tensor, members: Tensor, weights: Tensor) -> Tensor:
 
 
 def cnn_logits(weights: Weights, features: np.ndarray) -> np.ndarray:
-    with torch.no_grad():
-        return as_array(
-            _forward({name: as_tensor(each).float() for name, each in weights.items()}, as_tensor(features))
-        )
+    tensors = {name: as_tensor(each).float() for name, each in weights.items()}
+    return as_array(_forward(tensors, as_tensor(features)))
 
 
 def fit_cnn(arrays: Weights, settings: dict[str, Any]) -> tuple[Weights, dict[str, Any]]:
     """The task that trains it on `features` and `labels`."""
     seed_everything(settings["seed"])
     features, counts = as_tensor(arrays["features"]), np.bincount(arrays["labels"])
-    members, random = (
-        as_tensor(np.eye(len(counts), dtype=np.float32)[arrays["labels"]]),
-        np.random.default_rng(settings["seed"]),
-    )
+    members = as_tensor(np.eye(len(counts), dtype=np.float32)[arrays["labels"]])
+    random = np.random.default_rng(settings["seed"])
     alphas = as_tensor((counts.mean() / counts).astype(np.float32))
     fixed = {"centre": features.mean(0), "spread": features.std(0) + 1e-4}
     trained = {
@@ -48,12 +44,9 @@ def fit_cnn(arrays: Weights, settings: dict[str, Any]) -> tuple[Weights, dict[st
     }
     optimiser = torch.optim.Adam(trained.values(), LEARNING_RATE, fused=True)
     for _ in range(settings["epochs"]):
-        for batch in map(
-            as_tensor, np.array_split(random.permutation(len(features)), math.ceil(len(features) / BATCH))
-        ):
-            optimiser.zero_grad()
-            focal_loss(_forward(fixed | trained, features[batch], DROPOUT), members[batch], alphas).backward()
-            optimiser.step()
+        for batch in map(as_tensor, shuffled_batches(len(features), BATCH, random)):
+            logits = _forward(fixed | trained, features[batch], DROPOUT)
+            descend(optimiser, focal_loss(logits, members[batch], alphas))
     return {name: as_array(each) for name, each in (fixed | trained).items()}, {}
 
 

@@ -72,9 +72,8 @@ class Encoder:
 
 def _resampled(positions: Tensor, side: int) -> np.ndarray:
     planes = positions[1:].T.unflatten(1, (math.isqrt(len(positions) - 1), -1))
-    return as_array(
-        torch.cat([positions[:1], functional.interpolate(planes[None], side, mode="bicubic")[0].flatten(1).T])
-    )
+    resized = functional.interpolate(planes[None], side, mode="bicubic")[0]
+    return as_array(torch.cat([positions[:1], resized.flatten(1).T]))
 
 
 def second_view(image: Tensor, size: int) -> Tensor:

@@ -1,15 +1,13 @@
 """The task that fine-tunes one whole ViT, in full or by gradual unfreezing. See `grid`, which sends it."""
 
-import math
 from typing import Any
 
 import numpy as np
 import torch
-import torch._dynamo  # optimisers need it; imported here, a worker pays for it once and not in every task
-from torch import nn
 from torch.nn import functional
 
 from signsmith.networks.device import as_tensor, autocast, seed_everything
+from signsmith.networks.optimisation import descend, shuffled_batches
 from signsmith.networks.vit import ViT
 from signsmith.networks.weights import Weights, inherit
 from signsmith.programs.genome import Genome
@@ -29,16 +27,13 @@ def fine_tune(arrays: Weights, settings: dict[str, Any]) -> tuple[Weights, dict[
     balance = as_tensor((len(targets) / len(counts) / counts.clip(1)).astype(np.float32))
     for epoch in range(epochs if len(rows) else 0):  # patients of several classes can leave a side empty
         unfreeze(network.train(), 1 if settings["unfreezing"] == "full" else epoch / max(epochs - 1, 1))
-        for batch in np.array_split(random.permutation(len(rows)), math.ceil(len(rows) / settings["batch_size"])):
+        for batch in shuffled_batches(len(rows), settings["batch_size"], random):
             with autocast():
                 logits = network(as_tensor(pixels[rows[batch]]))
             if outputs == 1:  # a sigmoid is the softmax of 0 and the output
                 logits = functional.pad(logits, (1, 0))
             wanted = as_tensor(np.eye(len(counts), dtype=np.float32)[targets[batch]])
-            optimiser.zero_grad()
-            functional.cross_entropy(logits, wanted, balance).backward()
-            nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-            optimiser.step()
+            descend(optimiser, functional.cross_entropy(logits, wanted, balance), list(network.parameters()))
     if "check" not in arrays:
         return network.weights(), {}
     return {"logits": network.eval().features_and_logits(pixels[arrays["check"]])[1]}, {}

@@ -13,10 +13,11 @@ from signsmith.classifiers.stacknet.settings import StackSettings, Unfreezing
 from signsmith.metrics import scores
 from signsmith.networks.weights import Weights
 from signsmith.programs.genome import Genome
-from signsmith.sandbox.tasks import Outcome, Shared, Task, TaskRunner, load_outcome, required, save_outcome
-from signsmith.storage import Record, canonical_json, sha256
+from signsmith.sandbox.tasks import Outcome, Shared, Task, TaskFault, TaskRunner, checkpointed, required
+from signsmith.storage import Record
 
 FORMAT_VERSION = 1
+TASK = "signsmith.classifiers.stacknet.finetuning:fine_tune"
 
 
 class Point(Record):
@@ -102,15 +103,12 @@ class Grid:
         return Tuned(train(point, held, for_weights=True).arrays, logits, GridChoice(**dict(point), f1=round(f1, 4)))
 
     def _outcome(self, settings: dict[str, Any], arrays: Weights) -> Outcome:
-        key = sha256(canonical_json([FORMAT_VERSION, self.base.key, self.pixels.key, Shared(arrays).key, settings]))
-        if not (outcome := load_outcome(self.folder, key)):
+        def run() -> Outcome | TaskFault:
             self.check_stop()
-            task = Task(
-                "signsmith.classifiers.stacknet.finetuning:fine_tune", settings, arrays, [self.base, self.pixels]
-            )
-            outcome = required(self.trainers.run(task), "Fine-tuning a ViT")
-            save_outcome(self.folder, key, outcome)
-        return outcome
+            return self.trainers.run(Task(TASK, settings, arrays, [self.base, self.pixels]))
+
+        inputs = [FORMAT_VERSION, self.base.key, self.pixels.key, Shared(arrays).key, settings]
+        return required(checkpointed(self.folder, inputs, run), "Fine-tuning a ViT")
 
 
 def _f1(targets: np.ndarray, logits: np.ndarray) -> float:

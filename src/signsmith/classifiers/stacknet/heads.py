@@ -22,10 +22,6 @@ class FittedHeads:
     penalty: float
 
 
-def head_logits(coefficients: np.ndarray, features: np.ndarray) -> np.ndarray:
-    return features.astype(float) @ coefficients[:-1] + coefficients[-1]
-
-
 def fit_heads(features: np.ndarray, labels: np.ndarray, splits: Sequence[Split], one_vs_all: bool) -> FittedHeads:
     """Balanced one-vs-all logistic regressions, or one balanced softmax. The splits choose the penalty."""
     centre, spread = features.mean(0, dtype=np.float32), features.std(0, dtype=np.float32) + np.float32(1e-4)

@@ -14,11 +14,12 @@ from signsmith.cohort.cohort import Cohort
 from signsmith.discovery import modules_defining
 from signsmith.errors import SignsmithError
 from signsmith.evals.arms import Arm, Description, Unavailable
-from signsmith.evals.features import Embed, Features
+from signsmith.evals.features import Features
 from signsmith.evals.plan import Plan
 from signsmith.evals.tuning import FAMILIES, tuned
 from signsmith.extras import require_extra
 from signsmith.networks.checkpoints import Checkpoint
+from signsmith.networks.preprocessing import Embed
 from signsmith.study.settings import Study
 
 VERSION = 1  # of the baselines' recipes: raising it has stored results redone

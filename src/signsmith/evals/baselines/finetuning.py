@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 import torch
 from safetensors.torch import load_file, save
+from sklearn.linear_model import LogisticRegression
 from torch import nn
+from transformers import ResNetModel
 
 from signsmith.classifiers.linear import balancing_weights, fit_calibration
 from signsmith.cohort.cohort import Cohort
@@ -21,6 +23,7 @@ from signsmith.evals.tuning import calibrated, grid, site_macro
 from signsmith.networks.checkpoints import WEIGHTS_FILE, Checkpoint
 from signsmith.networks.device import as_array, as_tensor, autocast, device
 from signsmith.networks.efficientnet import efficientnet
+from signsmith.networks.optimisation import descend, shuffled_batches
 from signsmith.networks.preprocessing import prepare, standardised
 from signsmith.storage import write_atomically
 
@@ -41,8 +44,6 @@ PRESETS = {"quick": Preset(128, True, ((0.4, 3), (2, 1), (6, 1))), "full": Prese
 
 def _stages(source: Checkpoint) -> tuple[list[nn.Module], int]:
     """The network in order, and how many of its stages count as early."""
-    from transformers import ResNetModel
-
     with source.opened() as folder:
         if "conv_stem.weight" in (weights := load_file(folder / WEIGHTS_FILE)):
             return efficientnet(weights), 6
@@ -61,12 +62,9 @@ class _Head(nn.Module):
 
     def start_from_probe(self, features: np.ndarray, labels: np.ndarray) -> None:
         """A random head would spoil the pretrained features before it had learnt anything (Kumar et al., 2022)."""
-        from sklearn.linear_model import LogisticRegression
-
         centre, scale = features.mean(0), features.std(0).mean() + 1e-6
-        probe = LogisticRegression(C=0.01, class_weight="balanced", max_iter=300).fit(
-            (features - centre) / scale, labels
-        )
+        probe = LogisticRegression(C=0.01, class_weight="balanced", max_iter=300)
+        probe.fit((features - centre) / scale, labels)
         sides = np.array([[-0.5], [0.5]]) if len(probe.coef_) == 1 else np.eye(len(probe.coef_))
         state = {
             "centre": centre,
@@ -85,7 +83,7 @@ def _outputs(network: nn.Module, x: torch.Tensor) -> np.ndarray:
 def _batches(images: int, random: np.random.Generator) -> Iterator[np.ndarray]:
     """Not a method: a generator that held its training would keep a beaten network in memory."""
     while True:
-        yield from np.array_split(random.permutation(images), math.ceil(images / BATCH))
+        yield from shuffled_batches(images, BATCH, random)
 
 
 class _Training:
@@ -106,9 +104,7 @@ class _Training:
             batch = x[rows].to(device()).float().flip([axis for axis in (2, 3) if self._random.random() < 0.5])
             with autocast():
                 losses = nn.functional.cross_entropy(self.network(batch), targets[rows], reduction="none")
-            (losses * weights[rows].to(device())).mean().backward()
-            self._optimiser.step()
-            self._optimiser.zero_grad()
+            descend(self._optimiser, (losses * weights[rows].to(device())).mean())
             self._steps += 1
             if self._steps == last or self._steps % self._per_epoch == 0:
                 self._checks_since_best += 1

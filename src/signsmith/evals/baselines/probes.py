@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from signsmith.evals.arms import Arm, Description
 from signsmith.evals.baselines import VERSION, Bench, loading_network
-from signsmith.evals.features import Embed
 from signsmith.networks.checkpoints import Checkpoint
+from signsmith.networks.preprocessing import Embed
 
 
 def arms(bench: Bench) -> Iterator[Arm]:

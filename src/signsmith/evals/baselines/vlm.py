@@ -6,8 +6,8 @@ import numpy as np
 
 from signsmith.evals.arms import Arm, Choice, Description, Fitted, Predictions, Unit
 from signsmith.evals.baselines import VERSION, Bench, loading_network
-from signsmith.evals.features import Embed
 from signsmith.evals.shifts import PLAIN
+from signsmith.networks.preprocessing import Embed
 
 
 def arms(bench: Bench) -> Iterator[Arm]:

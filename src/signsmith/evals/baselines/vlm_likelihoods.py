@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from PIL import Image
+from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from signsmith.classifiers.decision_rule import softmax
-from signsmith.evals.features import Embed
 from signsmith.networks.checkpoints import Checkpoint
 from signsmith.networks.device import autocast, device
+from signsmith.networks.preprocessing import Embed
 
 QUESTION = "The task is: {task}. Which does this image show? Answer with exactly one of: {classes}."
 
@@ -19,8 +20,6 @@ def _shared_start(sequences: Sequence[Sequence[int]]) -> int:
 
 
 def load_answerer(source: Checkpoint, task: str, classes: Sequence[str]) -> Embed:
-    from transformers import AutoModelForImageTextToText, AutoProcessor
-
     question = QUESTION.format(task=task, classes="; ".join(classes))
     asked = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": question}]}
     with source.opened() as folder:

@@ -37,15 +37,11 @@ class CalibratedRule:
         return max(tried, key=lambda each: float(macro_f1(present, each.calls(logits))))
 
     def calls(self, logits: np.ndarray) -> np.ndarray:
-        return decide(logits * self.slopes + self.offsets, self.cutoffs, self.multi_label)[1]
-
-
-def decide(logits: np.ndarray, cutoffs: np.ndarray, multi_label: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Probabilities and calls, from calibrated logits."""
-    if multi_label:
-        return (probabilities := decision_rule.sigmoid(logits)), probabilities >= cutoffs
-    probabilities = decision_rule.softmax(logits.astype(float))
-    return probabilities, np.eye(len(cutoffs), dtype=bool)[decision_rule.calls(probabilities, cutoffs)]
+        calibrated = logits * self.slopes + self.offsets
+        if self.multi_label:
+            return decision_rule.sigmoid(calibrated) >= self.cutoffs
+        called = decision_rule.calls(decision_rule.softmax(calibrated), self.cutoffs)
+        return np.eye(len(self.cutoffs), dtype=bool)[called]
 
 
 def _platt(logits: np.ndarray, present: np.ndarray) -> np.ndarray:
