@@ -21,8 +21,8 @@ from signsmith.cohort.loading import load_cohort
 from signsmith.cohort.splits import plan_folds
 from signsmith.errors import WaitingForReply
 from signsmith.evals import Plan, benchmark, estimate, plots, sign_searches
-from signsmith.evals import job as running
 from signsmith.evals.arms import Description
+from signsmith.evals.job import BenchmarkJob
 from signsmith.evals.lineup import Lineup
 from signsmith.evals.sign_arms import sign_arms
 from signsmith.evals.sign_searches import Variant
@@ -194,7 +194,7 @@ def test_validation_only_opens_nothing_and_an_interrupted_call_resumes(copied, m
     assert all(arm.validation and arm.balanced_accuracy is None for arm in result.arms)
     assert result.test_openings == 2 and (out / "report.md").read_text() == report
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(running.BenchmarkJob, "test", lambda *_: sys.exit())
+        patch.setattr(BenchmarkJob, "test", lambda *_: sys.exit())
         benchmark(study, out, more)
     resumed = {arm.name: arm for arm in benchmark(study, out, more).arms}["learner:svm"]
     assert resumed.balanced_accuracy and resumed.validation == result.arms[-1].validation

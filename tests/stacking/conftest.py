@@ -1,7 +1,4 @@
 import pytest
-
-pytest.importorskip("torch")
-
 from support.tiny_networks import tiny_vit, write_resnet
 
 from signsmith import stack

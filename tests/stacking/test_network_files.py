@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.evolving import needs_torch
 from support.tiny_networks import GENOME, tiny_vit
 
 from signsmith import InputError, Predictor, evaluate, load_model
@@ -14,6 +15,8 @@ from signsmith.models.arrays import vit_shapes
 from signsmith.models.container import read_model_file
 from signsmith.networks.weights import inherit
 from signsmith.programs.genome import Genome, Layer
+
+pytestmark = needs_torch
 
 IMAGE = np.random.default_rng(0).integers(0, 256, (20, 30, 3), np.uint8)
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.evolving import tiny_study, write_concepts
+from support.evolving import needs_torch, tiny_study, write_concepts
 from support.upgrades import upgraded_environment
 
 from signsmith import (
@@ -37,6 +37,8 @@ from signsmith.search.backbone import load_basis
 from signsmith.search.freezing import load_frozen
 from signsmith.search.measured_cohort import MeasuredCohort
 from signsmith.search.stacks import StackSearches
+
+pytestmark = needs_torch
 
 SMALL_PAPER = {
     "recipe": "paper",
@@ -166,7 +168,7 @@ def test_a_run_resumes_with_its_own_toolkit_after_an_upgrade(finished_stack, sta
             lambda line: said.append(line) or (line == "fold-1: frozen" and stop.set()),
             stop,
         )
-    assert not any(line.startswith("Encoded") for line in said)  # the finished run's encodings serve
+    assert any(line.startswith("Encoded") for line in said)  # no run reads another's encodings
     script = (
         "import sys, signsmith as s; print(s.stack(s.Study.model_validate_json(sys.argv[1]), sys.argv[2]).fingerprint)"
     )

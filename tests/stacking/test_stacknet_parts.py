@@ -1,6 +1,9 @@
+# ruff: noqa: E402
 import numpy as np
 import pytest
-import torch
+
+torch = pytest.importorskip("torch")
+
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
