@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -314,3 +315,8 @@ def test_with_labels_permuted_the_whole_pipeline_scores_at_chance(tmp_path):
     for arm in result.arms:  # a standard error is 3.2 points, and a forest that saw its test labels scores over 90
         assert arm.balanced_accuracy == pytest.approx(0.5, abs=0.08)
     assert len(result.arms) == 2
+
+
+def test_every_file_that_decides_a_sign_arm_exists():
+    package = Path(sign_searches.__file__).parents[1]
+    assert all(list(package.glob(pattern)) for pattern in sign_searches.DECIDING_CODE)

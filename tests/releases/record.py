@@ -209,7 +209,7 @@ def write_replies(checkout):
     """Those in later-replies/ are still due."""
     for search, answered in ANSWERED.items():
         for number, step in enumerate(STEPS):
-            reply = (checkout / f"tests/runs/demo_exchange/{step}.reply.md").read_text("utf-8")
+            reply = next(checkout.glob(f"tests/*/demo_exchange/{step}.reply.md")).read_text("utf-8")
             write(path := f"{'exchange' if number < answered else 'later-replies'}/{search}-{step}.reply.md", reply)
             os.utime(ROOT / path, (0, 0))  # long since saved, so the run does not wait for it to settle
 

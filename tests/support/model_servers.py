@@ -152,7 +152,7 @@ class ModelServer(ThreadingHTTPServer):
 
 class OpenAIServer(ModelServer):
     kind, base_path, endpoint = "openai", "/v1", "/chat/completions"
-    stops = {"complete": "stop", "cut": "length", "refused": "content_filter"}  # noqa: RUF012
+    stops = {"complete": "stop", "cut": "length", "refused": "content_filter"}
 
     def error(self, code, message):
         return {"error": {"message": message, "type": code, "param": None, "code": code}}
@@ -178,7 +178,7 @@ class OpenAIServer(ModelServer):
 
 class AnthropicServer(ModelServer):
     kind, base_path, endpoint = "anthropic", "", "/v1/messages"
-    stops = {"complete": "end_turn", "cut": "max_tokens", "refused": "refusal"}  # noqa: RUF012
+    stops = {"complete": "end_turn", "cut": "max_tokens", "refused": "refusal"}
 
     def error(self, code, message):
         return {"type": "error", "error": {"type": code, "message": message}}

@@ -41,7 +41,7 @@ class Outcome(Record):
     number: int | None = None  # within its round, for a program of an earlier search
     source: str
     problem: str = ""  # why its text could not be used
-    refused: dict[str, str] = {}  # noqa: RUF012 (signs that the gate dropped, and why)
+    refused: dict[str, str] = {}  # signs that the gate dropped, and why
     admitted: tuple[str, ...] = ()
     trial: Trial = Trial()
 

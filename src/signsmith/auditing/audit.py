@@ -4,9 +4,8 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
 
-from signsmith.auditing.examination import Examination, Fault
+from signsmith.auditing.examination import Audit, Examination, Fault
 from signsmith.auditing.nights import check_nights
 from signsmith.boundary import signature
 from signsmith.boundary.gateway import Gateway, NetworkSettings
@@ -15,7 +14,6 @@ from signsmith.errors import InputError
 from signsmith.evidence.sources.live import LiveSources
 from signsmith.evidence.sources.settings import SourceSettings
 from signsmith.runs.folder import require_run
-from signsmith.storage import Record
 
 # Checks that could not be made. They are not faults in the run, and it has not passed them either.
 INCOMPLETE = {"no-anchor", "could-not-check", "night-unfinished"}
@@ -31,22 +29,6 @@ SEARCHING = {
     "proposals",
     "searched",
 }
-
-
-class Audit(Record):
-    status: Literal["passed", "failed", "incomplete"]
-    faults: list[Fault]
-    task: str = ""
-    author: str = ""
-    ungrounded: bool = False
-    entries: int = 0
-    files: int = 0
-    quotes: int = 0
-    public_key: str = ""
-    feedback_bits: int = 0
-    test_openings: list[dict[str, Any]] = []  # noqa: RUF012
-    outbound: list[dict[str, Any]] = []  # noqa: RUF012
-    reviews: list[dict[str, Any]] = []  # noqa: RUF012
 
 
 def audit(
@@ -86,14 +68,12 @@ def audit(
             raise BrokenLedger("ledger-truncated", "the ledger has no first entry")
         with _live_sources(network, sources) as live:
             identity = entries[0].data["identity"]
-            found = Examination(live, identity["task"], identity["author"], identity["ungrounded"])
+            found = Examination(live=live, **{name: identity[name] for name in ("task", "author", "ungrounded")})
             _check_signature(found, run, entries, Path(anchor) if anchor else None)
             _check_contents(found, run, entries)
         names = {fault.name for fault in found.faults}
         status = "passed" if not names else "incomplete" if names <= INCOMPLETE else "failed"
-        return Audit.model_validate(
-            {name: value for name, value in vars(found).items() if name != "live"} | {"status": status}
-        )
+        return Audit.model_validate(found.model_dump() | {"status": status})
     except BrokenLedger as broken:
         return Audit(status="failed", faults=[Fault(name=broken.fault, detail=broken.detail)])
     except (KeyError, TypeError, AttributeError, StopIteration):
@@ -133,7 +113,7 @@ def _check_signature(found: Examination, run: Path, entries: list[Entry], given:
         found.fault("wrong-key", "the ledger is signed with another key than the anchor's, so it was rewritten")
     elif len(entries) < (signed := max(head.entries, anchor.entries if anchor else 0)):
         found.fault("ledger-truncated", f"{signed} entries were signed, and {len(entries)} are left")
-    elif any(entries[each.entries - 1].hash != each.head for each in (head, anchor) if each):
+    elif not all(each.is_head_of(entries) for each in (head, anchor) if each):
         found.fault("ledger-rewritten", "the chain does not lead to the head that was signed")
     elif len(entries) > head.entries:
         found.fault("ledger-extended", f"the entries after line {head.entries} are not signed")

@@ -1,9 +1,10 @@
 """What an audit has found so far, and the checks that every ledger and every model gets."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
+
+from pydantic import Field
 
 from signsmith.boundary.ledger import Entry, feedback_bits
 from signsmith.errors import InputError
@@ -33,23 +34,26 @@ def digest_of_file(folder: Path, name: str) -> str | None:
     return sha256(path.read_bytes()) if path.is_relative_to(folder.resolve()) and path.is_file() else None
 
 
-@dataclass
-class Examination:
-    """Its public fields, save `live`, are those of `Audit`."""
-
-    live: LiveSources | None
-    task: str
-    author: str
-    ungrounded: bool
-    faults: list[Fault] = field(default_factory=list)
+class Audit(Record, frozen=False):
+    status: Literal["passed", "failed", "incomplete"] = "failed"
+    faults: list[Fault] = []
+    task: str = ""
+    author: str = ""
+    ungrounded: bool = False
     entries: int = 0
     files: int = 0
     quotes: int = 0
     public_key: str = ""
     feedback_bits: int = 0
-    test_openings: list[dict[str, Any]] = field(default_factory=list)
-    outbound: list[dict[str, Any]] = field(default_factory=list)
-    reviews: list[dict[str, Any]] = field(default_factory=list)
+    test_openings: list[dict[str, Any]] = []
+    outbound: list[dict[str, Any]] = []
+    reviews: list[dict[str, Any]] = []
+
+
+class Examination(Audit, arbitrary_types_allowed=True):
+    """An audit that is under way."""
+
+    live: LiveSources | None = Field(exclude=True)
 
     def fault(self, name: str, detail: str, night: int | None = None) -> None:
         if (fault := Fault(name=name, detail=f"night {night}: {detail}" if night else detail)) not in self.faults:

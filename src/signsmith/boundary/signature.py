@@ -1,5 +1,6 @@
 """Signs the ledger's head. A copy of the signature, the anchor, is kept outside the run to check the run against."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from cryptography.exceptions import InvalidSignature
@@ -7,7 +8,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from filelock import FileLock
 
-from signsmith.boundary.ledger import Ledger
+from signsmith.boundary.ledger import Entry, Ledger
 from signsmith.errors import InputError
 from signsmith.storage import Record, canonical_json, home_folder, read_record, sha256, write_atomically
 
@@ -26,6 +27,10 @@ class SignedHead(Record):
     @property
     def message(self) -> bytes:
         return canonical_json(self.model_dump(exclude={"signature"})).encode()
+
+    def is_head_of(self, entries: Sequence[Entry]) -> bool:
+        """Whether these entries begin with those that were signed."""
+        return len(entries) >= self.entries and entries[self.entries - 1].hash == self.head
 
     def is_authentic(self) -> bool:
         try:

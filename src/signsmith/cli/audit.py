@@ -13,9 +13,14 @@ from signsmith.cli.output import UNGROUNDED, answer, progress
 from signsmith.errors import InputError
 
 if TYPE_CHECKING:
-    from signsmith.auditing.audit import Audit
+    from signsmith.auditing.examination import Audit
 
 FAULT, INCOMPLETE = 5, 6
+# After these, what the ledger lists cannot be believed.
+UNTRUSTED = {
+    "wrong-key",
+    *(f"ledger-{how}" for how in ("edited", "line-removed", "reordered", "truncated", "rewritten", "extended")),
+}
 
 
 def audit(
@@ -83,7 +88,7 @@ def _lines(result: "Audit", messages: bool) -> Iterator[str]:
         yield f"Checked {result.entries:,} ledger entries, {result.files:,} files and {result.quotes:,} quotes."
         yield f"Signed with the key {result.public_key or '(none)'}"
         yield f"Sent: {len(result.outbound)} messages, with at most {result.feedback_bits:,} bits of feedback."
-    if not any(fault.name.startswith(("ledger", "wrong-key")) for fault in result.faults):
+    if not any(fault.name in UNTRUSTED for fault in result.faults):
         yield from _events(result, messages)
     yield from (f"FAULT {fault.name}: {fault.detail}" for fault in result.faults)
     yield f"Audit {result.status}."

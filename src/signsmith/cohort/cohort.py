@@ -35,6 +35,10 @@ class Cohort:
     def digests(self) -> list[str]:
         return self.pixels.digests
 
+    def patients_by_class(self, rows: np.ndarray) -> np.ndarray:
+        groups, labels = self.groups[rows], self.labels[rows]
+        return np.array([len(set(groups[labels == label])) for label in range(len(self.classes))])
+
     def fingerprint(self, rows: np.ndarray | None = None) -> str:
         """A hash of these rows' pixels, labels and sites, whatever their order and file names."""
         site_names = self.site_names or ("",)

@@ -151,10 +151,8 @@ def _identity(study: Study, cohort: Cohort, folds: Sequence[Fold]) -> dict[str, 
 
 def _require_as_signed(ledger: Ledger) -> None:
     """Each call signs the ledger anew, which must not cover for openings that were cut out of it."""
-    if (path := anchor_path(run_id(ledger))).exists():
-        anchor = read_signed_head(path)
-        if len(ledger.entries) < anchor.entries or ledger.entries[anchor.entries - 1].hash != anchor.head:
-            raise InputError(f"The ledger in {ledger.folder} is not the one that was signed. Choose another --out.")
+    if (path := anchor_path(run_id(ledger))).exists() and not read_signed_head(path).is_head_of(ledger.entries):
+        raise InputError(f"The ledger in {ledger.folder} is not the one that was signed. Choose another --out.")
 
 
 def _fit_all(lineup: Lineup, folds: Sequence[Fold], ledger: Ledger, progress: Progress) -> list[_Frozen]:

@@ -195,11 +195,7 @@ def _subgroups(results: Results) -> Table:
         withheld = 0
         for value in np.unique(values[tested]):
             members = tested[values[tested] == value]
-            patients = [
-                len(set(cohort.groups[members[cohort.labels[members] == label]]))
-                for label in range(len(cohort.classes))
-            ]
-            large = np.flatnonzero(np.array(patients) >= SMALLEST_CLASS)
+            large = np.flatnonzero(cohort.patients_by_class(members) >= SMALLEST_CLASS)
             if len(large) < 2:
                 withheld += 1
                 continue

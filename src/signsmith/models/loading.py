@@ -15,7 +15,7 @@ MODULES = {"signs": "signs", "vit": "vit", "stack": "stack"}  # each has `Manife
 
 
 class _AnyManifest(Header, extra="ignore"):
-    kind: str = "signs"
+    """Read first, for its kind."""
 
 
 def load_model(path: Path | str) -> FrozenModel:

@@ -35,8 +35,8 @@ class Prediction(Record):
     unsure: bool  # two classes are nearly level
     unfamiliar: bool  # the image is unlike the development data
     ungrounded: bool
-    concepts: list[str] = []  # noqa: RUF012 (those that it finds present, the most probable first)
-    concept_probabilities: dict[str, float] = {}  # noqa: RUF012
+    concepts: list[str] = []  # those that it finds present, the most probable first
+    concept_probabilities: dict[str, float] = {}
     reasons: list[Reason]
     signs: dict[str, float | None]
 

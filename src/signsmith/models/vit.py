@@ -32,7 +32,7 @@ class Manifest(Header):
     genome: Genome
     classes: tuple[str, ...] = Field(max_length=MAX_TARGETS)
     concepts: tuple[str, ...] = Field(default=(), max_length=MAX_TARGETS)
-    versions: dict[str, str] = {}  # noqa: RUF012
+    versions: dict[str, str] = {}
 
     @model_validator(mode="after")
     def _one_kind_of_target(self) -> Self:

@@ -76,8 +76,7 @@ def open_run(run: Path, identity: dict[str, Any], circumstances: dict[str, Any])
         ledger = Ledger(run)
         if ledger.entries:
             before, now = ledger.entries[0].data["identity"], ledger_format.as_recorded(identity)
-            names = (before.keys() | now.keys()) - {"toolkit"}  # where that is recorded, the frozen models decide it
-            if changed := sorted(name for name in names if before.get(name) != now.get(name)):
+            if changed := sorted(name for name in before.keys() | now.keys() if before.get(name) != now.get(name)):
                 if any(entry.kind in ("outbound", "program", "frozen") for entry in ledger.entries):
                     raise InputError(f"{run} holds a run with a different {', '.join(changed)}. Choose another --out.")
                 ledger.path.unlink()  # it failed before it did anything, so the corrected command starts it anew

@@ -111,7 +111,9 @@ class Sandbox:
     def stand_by(self, signs: Sequence[Sign]) -> None:
         """For many callers: each single image gets a process of its own, loaded before it comes, and takes no turn."""
         self._kept = None
-        self._standby = Standby(LinkedSigns(signs, self._sent), lambda: Worker(self._backend, self.settings), self._size)
+        self._standby = Standby(
+            LinkedSigns(signs, self._sent), lambda: Worker(self._backend, self.settings), self._size
+        )
 
     def measure(self, signs: Sequence[Sign], items: Sequence[Item], load: Callable[[Item], np.ndarray]) -> Readings:
         """Measure patient images, in the order given. No text that a program produces is kept."""

@@ -33,13 +33,9 @@ class Development:
         position[self.rows] = np.arange(len(self.rows))
         folds = inner_folds(cohort, self.rows, seed, holdout=not recipe.folds)
         self.splits = [(position[fit], position[held]) for fit, held in folds]
-        self.class_patients = self.patients_by_class(np.arange(len(self.rows)))
+        self.class_patients = cohort.patients_by_class(self.rows)
         self.rehearsals = measured.rehearsals_like(list(self.rows))
         self._validations: dict[tuple[tuple[str, str, str], ...], Validation] = {}
-
-    def patients_by_class(self, positions: np.ndarray) -> np.ndarray:
-        groups, labels = self.measured.cohort.groups[self.rows[positions]], self.labels[positions]
-        return np.array([len(set(groups[labels == label])) for label in range(len(self.classes))])
 
     def measure_together(self, programs: Sequence[Sequence[Sign]]) -> None:
         """Prepare each image once for all these programs. One that gives out, or that another disturbs, is left out."""

@@ -63,7 +63,7 @@ class SignTools:
         if not usable:
             return Feedback(status="no_usable_sign", signs=tuple(filter(None, defects)))
         diagnostics, validation = data.diagnostics(usable), data.validation(usable)
-        is_large = data.patients_by_class(validation.rows) >= SMALLEST_CLASS
+        is_large = data.measured.cohort.patients_by_class(data.rows[validation.rows]) >= SMALLEST_CLASS
         repeats = self._repeats(name, [defect is None for defect in defects], signs)
         measured = (
             _measured(found, share if is_large.any() else None, repeat)

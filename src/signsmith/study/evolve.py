@@ -48,7 +48,7 @@ class Design(Record):
 
 class EvolveSettings(SearchSize):
     trunk: TrunkName | None = None  # by default DINOv2-small, and none in the paper's recipe
-    space: dict[str, Any] = {}  # noqa: RUF012 (changes to the recipe's `Space`)
+    space: dict[str, Any] = {}  # changes to the recipe's `Space`
     targets: Literal["auto", "classes"] = "auto"  # a table's concepts if it has any
     stack: Path | None = None  # a study or a cohort to build StackNet on afterwards
 

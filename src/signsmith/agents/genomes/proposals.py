@@ -59,8 +59,8 @@ class Proposal(Record):
 
 
 class GenomeReply(Record, extra="ignore"):
-    genomes: list[Any] = []  # noqa: RUF012 (each is validated alone, so that one mistake costs one genome)
-    queries: list[str] = []  # noqa: RUF012
+    genomes: list[Any] = []  # each is validated alone, so that one mistake costs one genome
+    queries: list[str] = []
     next: Next = "propose"
     stack: bool = True
 

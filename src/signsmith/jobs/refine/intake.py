@@ -68,8 +68,7 @@ def _seen_elsewhere(night: Night, cohort: Cohort) -> np.ndarray:
 
 
 def _without_small_classes(cohort: Cohort, development: np.ndarray) -> tuple[Cohort, list[str]]:
-    patients = [len(set(cohort.groups[development & (cohort.labels == each)])) for each in range(len(cohort.classes))]
-    kept = [label for label, count in enumerate(patients) if count >= FOLDS]
+    kept = [label for label, count in enumerate(cohort.patients_by_class(development)) if count >= FOLDS]
     if len(kept) < 2:
         raise InputError(f"Refinement needs two classes with {FOLDS} development patients each. Add images.")
     codes = np.full(len(cohort.classes), -1)

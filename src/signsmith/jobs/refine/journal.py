@@ -119,7 +119,7 @@ def _signed_part(ledger: Ledger) -> Ledger:
             f"{ledger.folder} was refined with another SIGNSMITH_HOME, which holds its key and its counts of openings "
             "and feedback. Set SIGNSMITH_HOME to that folder."
         )
-    if head and not (signed <= len(entries) <= signed + 1 and entries[signed - 1].hash == head.head):
+    if head and not (head.is_head_of(entries) and len(entries) <= signed + 1):
         raise InputError(f"The ledger in {ledger.folder} is not the one that was last signed. Run signsmith audit.")
     if len(entries) > signed:
         write_atomically(ledger.path, b"".join(ledger.path.read_bytes().splitlines(keepends=True)[:signed]))

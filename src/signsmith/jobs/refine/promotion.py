@@ -97,11 +97,11 @@ class PromotionTest:
 
     def _obstacle(self, rows: np.ndarray, challenger: Contender) -> str:
         cohort, earlier = self.cohort, self.journal.reign_tests
-        groups, labels = cohort.groups[rows], cohort.labels[rows]
+        groups = cohort.groups[rows]
         if (patients := len(set(groups))) < self.settings.fewest_patients:
             return f"A test needs {self.settings.fewest_patients} held-back patients, and there are {patients}."
-        counts = {name: len(set(groups[labels == label])) for label, name in enumerate(cohort.classes)}
-        if scarce := [name for name, count in counts.items() if count < FEWEST_OF_A_CLASS]:
+        counts = zip(cohort.classes, cohort.patients_by_class(rows), strict=True)
+        if scarce := [name for name, count in counts if count < FEWEST_OF_A_CLASS]:
             return f"A test needs {FEWEST_OF_A_CLASS} held-back patients of each class, and lacks {first_few(scarce)}."
         if not earlier:
             return ""

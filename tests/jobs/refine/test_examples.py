@@ -12,7 +12,7 @@ import yaml
 from support.clinics import RED
 from support.programs import program
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = Path(__file__).parents[3] / "examples"
 
 
 @pytest.fixture
