@@ -1,6 +1,7 @@
 """Reads a program's text into signs, without running any of it."""
 
 import ast
+import functools
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -35,6 +36,12 @@ class Declaration(Record):
 
 def parse_program(source: str) -> list[Sign]:
     """The functions marked `@tk.sign(...)`, each with the code that it needs."""
+    return list(_parsed(source))
+
+
+@functools.lru_cache(maxsize=64)
+def _parsed(source: str) -> list[Sign]:
+    """Each of a run's searches puts the catalogue's same programs through the gate."""
     module, declared = _read(source)
     if not declared:
         raise InvalidProgram("the program declares no sign: mark each one with @tk.sign(...)")
