@@ -19,7 +19,7 @@ from signsmith.evidence.identifiers import is_indexed
 from signsmith.evidence.library import Library
 from signsmith.evidence.readers import read_file
 from signsmith.evidence.settings import EvidenceSettings
-from signsmith.programs.contract import Citation, Claim
+from signsmith.programs.sign import Citation, Claim
 from signsmith.storage import sha256
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))

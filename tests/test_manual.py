@@ -58,12 +58,14 @@ def test_links_lead_somewhere(page):
 
 @pytest.mark.parametrize("name", ["architecture.md", "papers.md"])
 def test_the_modules_that_are_named_exist(name):
-    paths = {
-        each.content for each in inline(ROOT / "docs" / name, "code_inline") if each.content.endswith((".py", "/"))
-    }
-    assert (
-        {path for path in paths if not (ROOT / "src/signsmith" / path).exists()} <= {"private/"} < paths | {"private/"}
-    )
+    """A path is under the package, or under a folder that its table's row names."""
+    source, checked = ROOT / "src/signsmith", 0
+    for line in (ROOT / "docs" / name).read_text(encoding="utf-8").splitlines():
+        paths = set(re.findall(r"`([\w/]+(?:/|\.pyi?|\.txt))`", line)) - {"private/"}
+        for path in paths:
+            assert any((source / folder / path).exists() for folder in ("", *paths)), path
+        checked += len(paths)
+    assert checked > 30
 
 
 def test_the_manuals_chapter_is_all_that_a_new_sign_takes(tmp_path, small_study):

@@ -22,9 +22,9 @@ from signsmith.cohort.loading import load_cohort
 from signsmith.cohort.splits import plan_folds
 from signsmith.errors import WaitingForReply
 from signsmith.evals import Plan, benchmark, estimate, plots, sign_searches
+from signsmith.evals.arm_selection import Lineup
 from signsmith.evals.arms import Description
 from signsmith.evals.job import BenchmarkJob
-from signsmith.evals.lineup import Lineup
 from signsmith.evals.sign_arms import sign_arms
 from signsmith.evals.sign_searches import Variant
 from signsmith.evals.tuning import FAMILIES

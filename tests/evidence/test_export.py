@@ -10,7 +10,7 @@ from signsmith.evidence.export import to_bibtex, to_csv, to_ris
 from signsmith.evidence.readers.bibtex import read_bibtex
 from signsmith.evidence.readers.ris import read_ris
 from signsmith.evidence.verdict import SourceRecord, Verdict
-from signsmith.programs.contract import Claim
+from signsmith.programs.sign import Claim
 
 PIECES = [
     "=1+1",

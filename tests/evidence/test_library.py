@@ -14,7 +14,7 @@ from signsmith.evidence.library import Library
 from signsmith.evidence.recheck import recheck
 from signsmith.evidence.settings import EvidenceSettings
 from signsmith.evidence.sources.live import LiveSources
-from signsmith.programs.contract import Citation, Claim
+from signsmith.programs.sign import Citation, Claim
 
 TASK = {"task": "melanoma versus nevus", "classes": ["melanoma", "nevus"]}
 BORDER = Claim(name="border_irregularity", definition="Perimeter over area.", rationale="")

@@ -13,7 +13,7 @@ from signsmith.evidence.library import Library
 from signsmith.evidence.readers import read_file
 from signsmith.evidence.recheck import recheck
 from signsmith.evidence.settings import EvidenceSettings
-from signsmith.programs.contract import Citation, Claim
+from signsmith.programs.sign import Citation, Claim
 
 TASK = {"task": "melanoma versus nevus", "classes": ("melanoma", "nevus")}
 BORDER = Claim(name="border_irregularity", definition="How ragged the outline is.", rationale="")

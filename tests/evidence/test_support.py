@@ -4,7 +4,7 @@ import pytest
 
 from signsmith.evidence.support.checker import SupportChecker
 from signsmith.evidence.support.subject import Context
-from signsmith.programs.contract import Claim
+from signsmith.programs.sign import Claim
 
 # For each task: a sentence, the signs that it supports, and signs that it does not.
 CASES = {

@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 from support.programs import AREA, PLAIN, program, sign, signs_of
 
 from signsmith.programs.catalogue import chapters, chapters_for
-from signsmith.programs.checks import InvalidProgram
-from signsmith.programs.contract import Citation, Claim
 from signsmith.programs.directions import direction
 from signsmith.programs.linking import link
 from signsmith.programs.manual import toolkit_manual
 from signsmith.programs.parsing import parse_program, write_program
+from signsmith.programs.sign import Citation, Claim
+from signsmith.programs.static_checks import InvalidProgram
 
 
 def test_a_sign_takes_only_the_code_that_it_uses():

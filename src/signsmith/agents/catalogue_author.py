@@ -8,10 +8,10 @@ from signsmith.agents.turns import Brief, Turn
 from signsmith.errors import EvidenceLacking, EvidenceUnreachable
 from signsmith.evidence.library import Library
 from signsmith.programs.catalogue import chapters_for
-from signsmith.programs.checks import MAX_SIGNS
-from signsmith.programs.contract import Sign
 from signsmith.programs.directions import matching_classes
 from signsmith.programs.parsing import write_program
+from signsmith.programs.sign import Sign
+from signsmith.programs.static_checks import MAX_SIGNS
 
 VISUAL_ASPECTS = ("appearance", "shape", "border margin", "colour", "texture surface", "size")
 SMALLEST_PROGRAM = 6

@@ -4,9 +4,9 @@ from collections.abc import Callable, Collection
 
 from signsmith.evidence.library import Library
 from signsmith.evidence.verdict import Verdict
-from signsmith.programs.checks import MAX_SIGNS, InvalidProgram
-from signsmith.programs.contract import Sign
 from signsmith.programs.parsing import declares_signs, parse_extractor, parse_program
+from signsmith.programs.sign import Sign
+from signsmith.programs.static_checks import MAX_SIGNS, InvalidProgram
 from signsmith.storage import Record
 
 FORMAT_VERSION = 1

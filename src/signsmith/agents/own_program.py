@@ -3,8 +3,8 @@
 from contextlib import suppress
 
 from signsmith.agents.turns import Turn
-from signsmith.programs.checks import InvalidProgram
 from signsmith.programs.parsing import parse_program
+from signsmith.programs.static_checks import InvalidProgram
 
 
 class OwnProgram:

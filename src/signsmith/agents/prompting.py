@@ -9,10 +9,10 @@ import jinja2
 
 from signsmith.agents.turns import Outcome, Turn
 from signsmith.boundary.feedback import FailedSign, MeasuredSign, SignFeedback, capacity_bits
-from signsmith.programs.checks import APPROVED_LIBRARIES
-from signsmith.programs.contract import Rehearsed
 from signsmith.programs.manual import toolkit_manual
 from signsmith.programs.parsing import parse_program
+from signsmith.programs.sign import Rehearsed
+from signsmith.programs.static_checks import APPROVED_LIBRARIES
 
 MAX_QUERIES = 12
 MAX_QUERY_CHARACTERS = 200

@@ -6,7 +6,7 @@ from typing import Protocol
 from signsmith.agents.steps import step_name
 from signsmith.boundary.feedback import Feedback, FeedbackMode
 from signsmith.evidence.library import Passage
-from signsmith.programs.contract import Rehearsed
+from signsmith.programs.sign import Rehearsed
 from signsmith.storage import Record
 
 

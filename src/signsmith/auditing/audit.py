@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from signsmith.auditing.examination import Audit, Examination, Fault
+from signsmith.auditing.integrity import Audit, Examination, Fault
 from signsmith.auditing.nights import check_nights
 from signsmith.boundary import signature
 from signsmith.boundary.gateway import Gateway, NetworkSettings

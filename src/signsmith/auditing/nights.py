@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from signsmith.auditing.examination import Examination, digest_of_file, listed
+from signsmith.auditing.integrity import Examination, digest_of_file, listed
 from signsmith.boundary.ledger import FILE_NAME, BrokenLedger, Entry, read_entries
 from signsmith.runs.folder import model_path
 from signsmith.runs.refinement import History, night_folder

@@ -13,7 +13,7 @@ from signsmith.cli.output import UNGROUNDED, answer, progress
 from signsmith.errors import InputError
 
 if TYPE_CHECKING:
-    from signsmith.auditing.examination import Audit
+    from signsmith.auditing.integrity import Audit
 
 FAULT, INCOMPLETE = 5, 6
 # After these, what the ledger lists cannot be believed.

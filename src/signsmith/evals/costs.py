@@ -5,7 +5,7 @@ from pathlib import Path
 from signsmith.boundary.ledger import FILE_NAME, read_entries
 from signsmith.cohort.loading import load_cohort
 from signsmith.cohort.splits import plan_folds
-from signsmith.evals.lineup import Lineup
+from signsmith.evals.arm_selection import Lineup
 from signsmith.evals.plan import Plan
 from signsmith.evals.sign_arms import SignArm
 from signsmith.evals.sign_searches import ArmSearches

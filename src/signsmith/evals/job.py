@@ -18,8 +18,8 @@ from signsmith.cohort.loading import load_cohort
 from signsmith.cohort.splits import Fold, plan_folds
 from signsmith.cohort.summary import summarise
 from signsmith.errors import InputError, WaitingForReply
+from signsmith.evals.arm_selection import Lineup
 from signsmith.evals.arms import Arm, Fitted, Unavailable, Unit
-from signsmith.evals.lineup import Lineup
 from signsmith.evals.plan import Plan
 from signsmith.evals.report import BenchmarkResult, write_report
 from signsmith.evals.results import Results, predictions_path

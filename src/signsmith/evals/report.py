@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from signsmith.boundary.signature import anchor_path
 from signsmith.evals.arms import WITH_PROBABILITIES, Description
-from signsmith.evals.check_tables import check_tables
+from signsmith.evals.control_tables import check_tables
 from signsmith.evals.formats import markdown_text
 from signsmith.evals.results import Results
 from signsmith.evals.score_tables import score_tables

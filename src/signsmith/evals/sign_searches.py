@@ -33,7 +33,10 @@ from signsmith.study.settings import Study
 # The code that decides which signs a model has and what it makes of them.
 DECIDING_CODE = (
     "programs/**/*.py",
-    *(f"search/{name}.py" for name in ("development", "measurements", "rehearsal", "selection", "signs", "tools")),
+    *(
+        f"search/{name}.py"
+        for name in ("development", "invariance", "measurements", "rehearsal", "selection", "signs", "tools")
+    ),
     "agents/catalogue_author.py",
     *(
         f"classifiers/{name}.py"

@@ -12,7 +12,7 @@ from signsmith.evidence.support.checker import SupportChecker
 from signsmith.evidence.support.subject import Context
 from signsmith.evidence.verdict import Outcome, SourceRecord
 from signsmith.evidence.words import words
-from signsmith.programs.contract import Citation, Claim
+from signsmith.programs.sign import Citation, Claim
 
 CONTEXT_CHARACTERS = 400
 MAX_OCCURRENCES = 20

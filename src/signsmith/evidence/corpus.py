@@ -12,7 +12,7 @@ from signsmith.evidence.identifiers import aliases
 from signsmith.evidence.index import ExcerptIndex
 from signsmith.evidence.retrieval import Quotable, Retriever
 from signsmith.evidence.support.checker import SupportChecker
-from signsmith.programs.contract import Citation, Claim
+from signsmith.programs.sign import Citation, Claim
 
 Value = TypeVar("Value")
 

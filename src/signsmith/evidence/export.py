@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from signsmith import spreadsheet
 from signsmith.evidence.verdict import CHECKS, SourceRecord, Verdict
-from signsmith.programs.contract import Claim
+from signsmith.programs.sign import Claim
 from signsmith.storage import sha256
 
 Evidence = Sequence[tuple[Claim, Verdict]]

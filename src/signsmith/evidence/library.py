@@ -19,7 +19,7 @@ from signsmith.evidence.sources.live import LiveSources
 from signsmith.evidence.support.checker import SupportChecker
 from signsmith.evidence.support.lexicon import rules_digest
 from signsmith.evidence.verdict import CHECKS, Outcome, SourceRecord, Verdict
-from signsmith.programs.contract import Citation, Claim
+from signsmith.programs.sign import Citation, Claim
 from signsmith.storage import Record, sha256
 
 SEARCHED = "literature_searched"

@@ -12,7 +12,7 @@ from signsmith.evidence.sources.live import LiveSources
 from signsmith.evidence.support.checker import SupportChecker
 from signsmith.evidence.support.lexicon import rules_digest
 from signsmith.evidence.verdict import Verdict
-from signsmith.programs.contract import Citation, Claim
+from signsmith.programs.sign import Citation, Claim
 
 
 def recheck(

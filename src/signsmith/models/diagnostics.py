@@ -1,7 +1,7 @@
 """What development data showed about a sign, in aggregates."""
 
 from signsmith.boundary.feedback import Change, SiteFlag
-from signsmith.programs.contract import Rehearsed
+from signsmith.programs.sign import Rehearsed
 from signsmith.storage import Record
 
 UNSTABLE_DRIFT = 0.4

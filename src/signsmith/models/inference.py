@@ -10,7 +10,7 @@ import numpy as np
 from signsmith.classifiers import decision_rule
 from signsmith.cohort.cohort import Cohort
 from signsmith.errors import InputError
-from signsmith.programs.contract import Sign
+from signsmith.programs.sign import Sign
 from signsmith.sandbox.pool import Sandbox
 from signsmith.sandbox.worker import ProgramFault
 

@@ -14,8 +14,8 @@ from signsmith.models.container import ModelFile
 from signsmith.models.diagnostics import SignDiagnostics
 from signsmith.models.inference import Inputs, Outputs
 from signsmith.models.manifest import Header
-from signsmith.programs.checks import InvalidProgram, checked_tree
-from signsmith.programs.contract import Sign
+from signsmith.programs.sign import Sign
+from signsmith.programs.static_checks import InvalidProgram, checked_tree
 from signsmith.storage import Record, canonical_json, sha256
 
 MAX_MODEL_SIGNS = 2000

@@ -14,9 +14,10 @@ from signsmith.classifiers.decision_rule import softmax
 from signsmith.classifiers.linear import linear_logits
 from signsmith.classifiers.ood import OodDetector
 from signsmith.classifiers.stacknet.blending import blended
+from signsmith.classifiers.stacknet.cnn_layers import cnn_shapes
 from signsmith.classifiers.stacknet.encoding import Backbone, Layout
 from signsmith.classifiers.stacknet.grid import GridChoice
-from signsmith.classifiers.stacknet.meta_features import STATISTICS, cnn_shapes, meta_features
+from signsmith.classifiers.stacknet.meta_features import STATISTICS, meta_features
 from signsmith.errors import InputError
 from signsmith.extras import require_extra
 from signsmith.models import signs as sign_models

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from signsmith.programs.contract import Claim
+from signsmith.programs.sign import Claim
 
 
 def matching_classes(alternatives: str, classes: Sequence[str]) -> list[str]:

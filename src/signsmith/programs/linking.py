@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib import resources
 
-from signsmith.programs.contract import Sign
+from signsmith.programs.sign import Sign
 from signsmith.programs.statements import Statement, join, statements_of
 from signsmith.storage import canonical_json, sha256
 

@@ -9,10 +9,10 @@ from typing import Annotated
 
 from pydantic import Field, ValidationError
 
-from signsmith.programs.checks import MAX_SIGNS, InvalidProgram, checked_tree
-from signsmith.programs.contract import Citation, Sign
 from signsmith.programs.linking import link
+from signsmith.programs.sign import Citation, Sign
 from signsmith.programs.statements import Statement, join, needed_by, statement, statement_text, statements_of
+from signsmith.programs.static_checks import MAX_SIGNS, InvalidProgram, checked_tree
 from signsmith.storage import Record, sha256
 
 Sentence = Annotated[str, Field(min_length=3, max_length=2000)]

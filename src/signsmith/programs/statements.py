@@ -6,7 +6,7 @@ import symtable
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from signsmith.programs.checks import imported_modules, syntax_tree
+from signsmith.programs.static_checks import imported_modules, syntax_tree
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from signsmith.boundary.messages import AlertKind, NightStatus
 from signsmith.cohort.words import counted, first_few
-from signsmith.metrics.drift import Drift
 from signsmith.runs.folder import model_path
 from signsmith.runs.refinement import Contender, History, Reason
 from signsmith.storage import Record
@@ -26,6 +25,13 @@ class Alert(Record):
 
     def __str__(self) -> str:
         return f"ALERT ({self.kind.replace('_', ' ')}): {self.text}"
+
+
+class Drift(Record):
+    site: str
+    sign: str
+    auroc: float  # the chance that a newer image has the higher value, within a class; a half is no drift
+    patients: int
 
 
 class Images(Record):

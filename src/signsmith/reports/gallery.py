@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from signsmith.models.signs import SignModel
-from signsmith.programs.contract import Sign
+from signsmith.programs.sign import Sign
 from signsmith.programs.toolkit import Scene
 from signsmith.reports.pages import templates
 from signsmith.reports.run_log import GALLERY

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager
 from typing import Literal
 
 from signsmith.errors import BudgetSpent
-from signsmith.programs.contract import Sign
+from signsmith.programs.sign import Sign
 from signsmith.storage import canonical_json, home_folder, require_version, sha256
 
 FORMAT_VERSION = 1

@@ -8,7 +8,7 @@ from importlib import metadata, resources
 from typing import Protocol
 
 from signsmith.errors import InputError
-from signsmith.programs.checks import TOOLKIT
+from signsmith.programs.static_checks import TOOLKIT
 
 # One thread a worker keeps results the same on any machine. Keeping freed memory saves a page fault on every array.
 ENVIRONMENT = {

@@ -20,7 +20,7 @@ import numpy as np
 
 from signsmith.errors import InputError, RunFailure, SignsmithError
 from signsmith.extras import require_extra
-from signsmith.programs.contract import Sign
+from signsmith.programs.sign import Sign
 from signsmith.sandbox.backend import library_versions
 from signsmith.sandbox.cluster_address import checked_address, connect, own_machine
 from signsmith.sandbox.pool import Item, Readings, Sandbox

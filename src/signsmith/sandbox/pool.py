@@ -14,8 +14,8 @@ import numpy as np
 from signsmith.boundary.feedback import ERROR_TYPES, NOT_FINITE
 from signsmith.cores import usable_cores
 from signsmith.errors import RunFailure
-from signsmith.programs.contract import Sign
 from signsmith.programs.linking import toolkit_sources
+from signsmith.programs.sign import Sign
 from signsmith.sandbox.backend import Backend, Profile, Unavailable, program_profile
 from signsmith.sandbox.docker_engine import DockerBackend
 from signsmith.sandbox.kernel import KernelBackend

@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import Field, ValidationError
 
 from signsmith.errors import RunFailure
-from signsmith.programs.contract import Sign
 from signsmith.programs.linking import link
+from signsmith.programs.sign import Sign
 from signsmith.sandbox.backend import ANSWER_SECONDS, Backend, toolkit_modules
 from signsmith.sandbox.inside import frames
 from signsmith.sandbox.settings import SandboxSettings

@@ -14,7 +14,7 @@ from signsmith.agents import gate
 from signsmith.agents.gate import Admission
 from signsmith.agents.turns import Outcome, Trial
 from signsmith.boundary.ledger import Entry, Ledger
-from signsmith.programs.contract import Sign
+from signsmith.programs.sign import Sign
 from signsmith.storage import Record, read_record, write_atomically
 
 FORMAT_VERSION = 1

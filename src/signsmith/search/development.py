@@ -13,8 +13,8 @@ from signsmith.classifiers.training import Table, Validation, fit_final, import_
 from signsmith.cohort.splits import inner_folds
 from signsmith.metrics.sign_statistics import describe, rank_agreement
 from signsmith.models.diagnostics import SignDiagnostics
-from signsmith.programs.contract import Sign
 from signsmith.programs.directions import direction
+from signsmith.programs.sign import Sign
 from signsmith.sandbox.worker import ProgramFault
 from signsmith.search.measured_cohort import MeasuredCohort
 from signsmith.search.measurements import REPEAT

@@ -10,7 +10,7 @@ from signsmith.cache import Cache
 from signsmith.cohort.cohort import Cohort
 from signsmith.models.inference import Inputs, Toolkit, cohort_inputs
 from signsmith.models.signs import SignModel
-from signsmith.programs.contract import Sign
+from signsmith.programs.sign import Sign
 from signsmith.programs.toolkit import Scene
 from signsmith.sandbox.pool import Sandbox
 from signsmith.sandbox.worker import ProgramFault

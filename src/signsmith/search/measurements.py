@@ -8,9 +8,9 @@ import numpy as np
 
 from signsmith.cache import Arrays, Cache, key_of, packed, unpacked
 from signsmith.cohort.cohort import Cohort
-from signsmith.cohort.perturbations import CHANGES
-from signsmith.programs.contract import Sign
+from signsmith.programs.sign import Sign
 from signsmith.sandbox.pool import Readings, Sandbox
+from signsmith.search.invariance import CHANGES
 
 PLAIN = "plain"
 REPEAT = "repeat"  # the plain images again, in another order and another process

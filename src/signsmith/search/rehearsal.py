@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from signsmith.programs.contract import Rehearsed, Sign
 from signsmith.programs.phantoms import PROPERTIES, SEEDS, Spot, draw, in_grey, known_answer_images
+from signsmith.programs.sign import Rehearsed, Sign
 from signsmith.sandbox.pool import Sandbox
 
 # In standard deviations of the sign over all the known-answer images.

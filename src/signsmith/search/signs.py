@@ -10,7 +10,7 @@ from signsmith.agents.language_model import LanguageModelAuthor
 from signsmith.agents.own_program import OwnProgram
 from signsmith.agents.turns import Author, Brief, Outcome
 from signsmith.programs.catalogue import misfit
-from signsmith.programs.checks import MAX_PROGRAM_CHARACTERS
+from signsmith.programs.static_checks import MAX_PROGRAM_CHARACTERS
 from signsmith.progress import Progress
 from signsmith.runs import registry
 from signsmith.runs.folder import FINAL, checkpoints_path

@@ -11,9 +11,9 @@ from signsmith.boundary.feedback import SMALLEST_CLASS, Feedback, MeasuredSign, 
 from signsmith.classifiers.training import Validation
 from signsmith.metrics import scores
 from signsmith.models.diagnostics import SignDiagnostics
-from signsmith.programs.checks import InvalidProgram
-from signsmith.programs.contract import Sign
 from signsmith.programs.phantoms import Spot, draw
+from signsmith.programs.sign import Sign
+from signsmith.programs.static_checks import InvalidProgram
 from signsmith.sandbox.pool import Sandbox
 from signsmith.sandbox.worker import ProgramFault
 from signsmith.search.candidates import Candidate, Candidates

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Form, Query
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from signsmith.auditing.audit import audit
-from signsmith.auditing.examination import listed
+from signsmith.auditing.integrity import listed
 from signsmith.boundary.ledger import FILE_NAME as LEDGER
 from signsmith.boundary.ledger import read_entries
 from signsmith.errors import InputError

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from signsmith.models.predictor import Prediction, Predictor
-from signsmith.programs.contract import Sign
+from signsmith.programs.sign import Sign
 from signsmith.programs.toolkit.field import without_padding
 from signsmith.reports.gallery import data_url, outline_path, region_of
 from signsmith.sandbox.worker import ProgramFault

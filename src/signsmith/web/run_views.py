@@ -9,7 +9,7 @@ from typing import Annotated, Any, NamedTuple
 from fastapi import Depends, HTTPException, Request
 
 from signsmith.assistant.store import FILE_NAME as INDEX_FILE
-from signsmith.auditing.examination import listed
+from signsmith.auditing.integrity import listed
 from signsmith.boundary.ledger import FILE_NAME as LEDGER
 from signsmith.boundary.ledger import Entry, read_entries
 from signsmith.errors import InputError

@@ -7,7 +7,7 @@ from signsmith.boundary import fetch
 from signsmith.evidence.document import CouldNotCheck, Document, Section
 from signsmith.evidence.library import Library
 from signsmith.evidence.settings import EvidenceSettings
-from signsmith.programs.contract import Citation, Claim
+from signsmith.programs.sign import Citation, Claim
 
 QUOTE = "An irregular, notched or ragged border is a warning sign of melanoma in a pigmented skin lesion."
 PAGE = f"""<!doctype html><html><head><title>Melanoma: a guideline</title><script>track()</script></head>

@@ -9,9 +9,9 @@ from signsmith.agents.prompting import MAX_QUERIES, MAX_QUERY_CHARACTERS, fenced
 from signsmith.boundary.genome_feedback import GenomeFeedback
 from signsmith.evidence.library import Library
 from signsmith.evidence.verdict import Verdict
-from signsmith.programs.contract import Citation, Claim
 from signsmith.programs.genome import Genome
 from signsmith.programs.genome_space import NETWORK_GENES, Space
+from signsmith.programs.sign import Citation, Claim
 from signsmith.storage import Record
 
 Next = Literal["propose", "evolve", "finish"]

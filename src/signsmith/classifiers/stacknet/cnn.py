@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from signsmith.classifiers.stacknet.meta_features import CHANNELS, KERNEL, STRIDE, UNITS, cnn_shapes
+from signsmith.classifiers.stacknet.cnn_layers import CHANNELS, KERNEL, STRIDE, UNITS, cnn_shapes
 from signsmith.networks.device import as_array, as_tensor, seed_everything
 from signsmith.networks.optimisation import descend, shuffled_batches
 from signsmith.networks.weights import Weights

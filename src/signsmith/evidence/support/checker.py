@@ -8,7 +8,7 @@ from signsmith.evidence.sentences import sentences
 from signsmith.evidence.support.concepts import Concept, Measured, measured_by, named_in
 from signsmith.evidence.support.subject import IN_QUOTE, Context, Subject, distinctive, modalities_in
 from signsmith.evidence.words import words
-from signsmith.programs.contract import Claim
+from signsmith.programs.sign import Claim
 
 _ANCHORS = {"finding", "seen", "aspect", "zone"}
 _ITEM = re.compile(r"(?:[-*•] |:)\s*$")

@@ -4,7 +4,7 @@ import re
 
 from signsmith.evidence.support.checker import SupportChecker
 from signsmith.evidence.support.subject import Context
-from signsmith.programs.contract import Claim
+from signsmith.programs.sign import Claim
 
 GENE_WORDS = {
     "layers": r"layers?|depth|deeper|shallow\w*|blocks?",

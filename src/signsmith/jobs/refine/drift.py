@@ -1,12 +1,21 @@
 """Alerts when a site's newer images give the champion's signs other values than it was fitted on."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
+from signsmith.cohort.cohort import Cohort
 from signsmith.cohort.words import first_few
 from signsmith.jobs.refine.night import Night
 from signsmith.jobs.refine.patient_split import PatientSplit
-from signsmith.metrics.drift import find_drift
+from signsmith.metrics.sign_statistics import describe
+from signsmith.reports.digest import Drift
 from signsmith.search.measured_cohort import MeasuredCohort
+
+FEWEST_PATIENTS = 20
+MOST_PATIENTS = 200  # the newest on each side, so that a long quiet past does not hide a change
+LARGE_SHIFT = 0.2  # of an AUROC from a half
+STANDARD_ERRORS = 4  # every sign is looked at for every site on every night
 
 
 def look_for_drift(night: Night, measured: MeasuredCohort, rows: np.ndarray, split: PatientSplit) -> None:
@@ -23,3 +32,39 @@ def look_for_drift(night: Night, measured: MeasuredCohort, rows: np.ndarray, spl
         text = f"At {site}, newer images differ from the champion's own in {first_few(names)}."
         night.alert("drift", text, about=f"{champion.path} {site}")
     journal.record("drift", {"night": night.number, "signs": [each.model_dump() for each in found]})
+
+
+def find_drift(
+    cohort: Cohort,
+    rows: np.ndarray,
+    first_nights: np.ndarray,
+    fitted_night: int,
+    signs: Sequence[str],
+    measure: Callable[[np.ndarray], np.ndarray],
+) -> list[Drift]:
+    """Largest first. A site that the champion hardly knows is compared with all the others."""
+    newest_first = np.array(sorted(rows, key=lambda row: (-first_nights[row], cohort.digests[row])))
+    one_a_patient = newest_first[np.sort(np.unique(cohort.groups[newest_first], return_index=True)[1])]
+    is_newer, found = first_nights[one_a_patient] > fitted_night, []
+    for site, name in enumerate(cohort.site_names or ("all",)):
+        here = cohort.sites[one_a_patient] == site
+        known = ~is_newer & here if (~is_newer & here).sum() >= FEWEST_PATIENTS else ~is_newer
+        newer, older = (one_a_patient[side][:MOST_PATIENTS] for side in (is_newer & here, known))
+        if min(len(newer), len(older)) < FEWEST_PATIENTS:
+            continue
+        both, is_new = np.concatenate([newer, older]), np.repeat([1, 0], [len(newer), len(older)])
+        values, labels = measure(both), cohort.labels[both]
+        counts = np.array([np.bincount(is_new[labels == label], minlength=2) for label in np.unique(labels)])
+        counts = counts[counts.min(1) >= 3]  # as `describe` does
+        if not len(counts):
+            continue
+        # A value that can no longer be measured is drift too, so it ranks below all others.
+        filled = np.where(np.isnan(values), -np.inf, values)
+        aurocs = describe(filled, is_new, labels, 2).class_auroc[:, 1]
+        error = np.sum(12 * counts.prod(1) / (counts.sum(1) + 1)) ** -0.5
+        found += [
+            Drift(site=name, sign=sign, auroc=round(auroc, 2), patients=len(newer))
+            for sign, auroc in zip(signs, aurocs, strict=True)
+            if abs(auroc - 0.5) >= max(LARGE_SHIFT, STANDARD_ERRORS * error)
+        ]
+    return sorted(found, key=lambda each: -abs(each.auroc - 0.5))

@@ -11,10 +11,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from signsmith.programs.checks import syntax_tree
-from signsmith.programs.contract import Sign
 from signsmith.programs.directions import matching_classes
 from signsmith.programs.parsing import parse_program
+from signsmith.programs.sign import Sign
+from signsmith.programs.static_checks import syntax_tree
 
 
 @dataclass(frozen=True)

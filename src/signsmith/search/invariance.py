@@ -1,4 +1,4 @@
-"""Changes of acquisition that should not change a diagnosis. Each takes and returns RGB uint8."""
+"""The changes to an image under which a search checks that a sign keeps its value. All are on RGB uint8."""
 
 import cv2
 import numpy as np

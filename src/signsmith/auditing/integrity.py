@@ -13,7 +13,7 @@ from signsmith.evidence.recheck import recheck
 from signsmith.evidence.sources.live import LiveSources
 from signsmith.evidence.verdict import Verdict
 from signsmith.models.loading import load_model
-from signsmith.programs.contract import Claim
+from signsmith.programs.sign import Claim
 from signsmith.storage import Record, sha256
 
 SWAPPED = {"program": "program-swapped", "source_archived": "source-swapped", "frozen": "model-swapped"}
