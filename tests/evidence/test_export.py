@@ -6,7 +6,7 @@ import rispy
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from signsmith.evidence.export import to_bibtex, to_csv, to_ris
+from signsmith.evidence.bibliography import to_bibtex, to_csv, to_ris
 from signsmith.evidence.readers.bibtex import read_bibtex
 from signsmith.evidence.readers.ris import read_ris
 from signsmith.evidence.verdict import SourceRecord, Verdict

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from signsmith.metrics.sequential_test import FEWEST_OF_A_CLASS, Pairs, next_level, paired_test
+from signsmith.metrics.promotion_rule import FEWEST_OF_A_CLASS, Pairs, next_level, paired_test
 
 NIGHTS = 30
 SITES = 3

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from signsmith.evidence.export import to_bibtex, to_csv, to_ris
+from signsmith.evidence.bibliography import to_bibtex, to_csv, to_ris
 from signsmith.evidence.verdict import Verdict
 from signsmith.models.loading import load_signs
 from signsmith.runs.folder import model_path

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from signsmith.evals.arm_scores import estimate, permutation_scores
 from signsmith.evals.arms import Description
 from signsmith.evals.formats import Cell, Number, Table
 from signsmith.evals.results import Results
 from signsmith.evals.sign_arms import DELETED_SIGNS, PERMUTATION_TREES, RANDOM_DELETIONS
-from signsmith.evals.statistics import estimate, permutation_scores
 from signsmith.metrics import scores
 from signsmith.metrics.significance import bootstrap_p, permutation_p
 

@@ -11,11 +11,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from signsmith.boundary.feedback import SMALLEST_CLASS
+from signsmith.evals.arm_scores import efficiency_curves, estimate, permutation_scores, pooled_ece, pooled_predictions
 from signsmith.evals.arms import COMPARED, Description
 from signsmith.evals.formats import Number
 from signsmith.evals.results import Results
 from signsmith.evals.shifts import PLAIN, SHIFTS
-from signsmith.evals.statistics import efficiency_curves, estimate, permutation_scores, pooled_ece, pooled_predictions
 from signsmith.metrics.scores import calibration_bins
 
 WIDTH = 6.5  # inches

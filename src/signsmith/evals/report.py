@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 from signsmith.boundary.signature import anchor_path
+from signsmith.evals.arm_scores import estimate, pooled_ece
 from signsmith.evals.arms import WITH_PROBABILITIES, Description
 from signsmith.evals.control_tables import check_tables
 from signsmith.evals.formats import markdown_text
 from signsmith.evals.results import Results
 from signsmith.evals.score_tables import score_tables
-from signsmith.evals.statistics import estimate, pooled_ece
 from signsmith.evals.tuning import NEEDS_EXTRA
 from signsmith.runs import registry
 from signsmith.runs.folder import run_id

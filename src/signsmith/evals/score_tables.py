@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from signsmith.boundary.feedback import SMALLEST_CLASS
+from signsmith.evals.arm_scores import efficiency_curves, estimate, paired_difference, pooled_ece
 from signsmith.evals.arms import COMPARED, WITH_PROBABILITIES, Description, Group
 from signsmith.evals.formats import Cell, Number, Style, Table
 from signsmith.evals.results import Results
 from signsmith.evals.shifts import SHIFTS
-from signsmith.evals.statistics import efficiency_curves, estimate, paired_difference, pooled_ece
 from signsmith.metrics.significance import bootstrap_p, holm
 
 METRICS: dict[str, tuple[str, Style]] = {

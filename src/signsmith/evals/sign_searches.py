@@ -35,7 +35,16 @@ DECIDING_CODE = (
     "programs/**/*.py",
     *(
         f"search/{name}.py"
-        for name in ("development", "invariance", "measurements", "rehearsal", "selection", "signs", "tools")
+        for name in (
+            "development",
+            "invariance",
+            "measurements",
+            "rehearsal",
+            "selection",
+            "sign_builder",
+            "signs",
+            "tools",
+        )
     ),
     "agents/catalogue_author.py",
     *(

@@ -24,7 +24,8 @@ from signsmith.sandbox.settings import SandboxSettings, sandbox_settings
 from signsmith.search.candidates import read_candidates
 from signsmith.search.development import Development
 from signsmith.search.measured_cohort import MeasuredCohort
-from signsmith.search.selection import build_model, working
+from signsmith.search.selection import working
+from signsmith.search.sign_builder import build_model
 from signsmith.storage import Record
 from signsmith.study.loading import load_study
 from signsmith.study.settings import Study

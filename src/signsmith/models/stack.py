@@ -32,7 +32,7 @@ from signsmith.networks.weights import Weights, prefixed, under
 from signsmith.storage import Record, canonical_json, sha256
 
 if TYPE_CHECKING:
-    from signsmith.classifiers.stacknet.encoder import Encoder
+    from signsmith.classifiers.stacknet.forward_pass import Encoder
     from signsmith.networks.vit import ViT
 
 # `single` is the multi-class ViT that a stack is compared with.
@@ -156,7 +156,7 @@ class StackModel:
     def _encoder(self) -> "Encoder":
         assert self.backbone
         require_extra("torch")
-        from signsmith.classifiers.stacknet.encoder import Encoder
+        from signsmith.classifiers.stacknet.forward_pass import Encoder
 
         return Encoder(self.manifest.layout.genome, self.manifest.layout.taps, self.backbone.weights)
 

@@ -1,21 +1,14 @@
-"""From what a search tried to one model: the choice of signs, then the refit on all its development data."""
+"""Which of the signs that a search tried go into its model."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from importlib import metadata
 from itertools import groupby
 
-import numpy as np
-
 from signsmith.agents.gate import Decision
-from signsmith.boundary.feedback import SMALLEST_CLASS
-from signsmith.models.signs import MAX_MODEL_SIGNS, Manifest, RetainedSign, SignModel
-from signsmith.sandbox.backend import library_versions
+from signsmith.models.signs import MAX_MODEL_SIGNS
 from signsmith.sandbox.worker import ProgramFault
 from signsmith.search.candidates import Candidate
 from signsmith.search.development import PROBE_IMAGES, Development, agree
-from signsmith.study.settings import Study
 
 SAME_SIGN = 0.98  # Spearman's correlation
 
@@ -34,51 +27,17 @@ def working(candidates: Iterable[Candidate]) -> list[SignSet]:
     return [SignSet(each.name, each.round, each.admission.admitted) for each in candidates if each.ran]
 
 
-def build_model(study: Study, data: Development, offers: Sequence[SignSet]) -> SignModel | None:
-    """None where no sign is usable."""
+def select_signs(data: Development, offers: Sequence[SignSet]) -> list[tuple[str, Decision]]:
+    """The signs that ship, each with the program that it first came from. Empty where none is usable."""
     for _, of_round in groupby(offers, lambda each: each.round):  # a search has done this, and a replay has not
         data.measure_together([[one.sign for one in each.decisions] for each in of_round])
     offers = [usable for each in offers if (usable := _usable(data, each)).decisions]
     if not offers:
-        return None
+        return []
     best = _best_of_last_round(data, offers) if not data.recipe.pool else None
     chosen = _working_together(data, best or _pooled(data, offers)) or _best_of_last_round(data, offers)
-    signs = [each.sign for each in chosen]
-    table, validation = data.table(signs), data.validation(signs)
     origins = {each.sign.digest: offer.name for offer in offers[::-1] for each in offer.decisions}
-    retained = [
-        RetainedSign(
-            sign=decision.sign.model_copy(update={"name": name}),
-            program=origins[decision.sign.digest],
-            verdict=decision.verdict,
-            importance=round(share, 4),
-            findings=findings,
-            quartiles=_quartiles(data, values),
-        )
-        for decision, name, share, findings, values in zip(
-            chosen,
-            _distinct([sign.name for sign in signs]),
-            validation.importance,
-            data.diagnostics(signs),
-            table.x.T,
-            strict=True,
-        )
-    ]
-    manifest = Manifest(
-        task=study.task,
-        classes=data.classes,
-        positive=data.measured.cohort.positive,
-        ungrounded=study.ungrounded,
-        author=study.author_label,
-        uses_language_model=study.uses_language_model,
-        recipe=" without ".join([study.recipe, *study.without]),
-        development_images=len(data.rows),
-        development_fingerprint=data.measured.cohort.fingerprint(data.rows),
-        validation_balanced_accuracy=round(validation.balanced_accuracy, 3),
-        versions={"signsmith": metadata.version("signsmith"), **library_versions()},
-        signs=tuple(retained),
-    )
-    return SignModel(manifest, data.learner(signs), data.measured.sandbox.toolkit)
+    return [(origins[each.sign.digest], each) for each in chosen]
 
 
 def _usable(data: Development, offer: SignSet) -> SignSet:
@@ -116,25 +75,3 @@ def _working_together(data: Development, chosen: list[Decision]) -> list[Decisio
         return []
     apart = data.measured.measurements.read(signs, rows).values
     return [each for each, first, second in zip(chosen, apart.T, together.T, strict=True) if agree(first, second)]
-
-
-def _distinct(names: Sequence[str]) -> list[str]:
-    """Two programs may give one name to different code."""
-    seen, distinct = Counter[str](), []
-    for name in names:
-        seen[name] += 1
-        distinct.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
-    return distinct
-
-
-def _quartiles(data: Development, values: np.ndarray) -> tuple[tuple[float, float, float] | None, ...]:
-    """To three digits, so that a median is not one patient's exact value."""
-    by_class: list[tuple[float, float, float] | None] = []
-    for label, patients in enumerate(data.class_patients):
-        known = values[(data.labels == label) & ~np.isnan(values)]
-        if min(patients, len(known)) < SMALLEST_CLASS:
-            by_class.append(None)
-        else:
-            low, middle, high = (float(f"{each:.3g}") for each in np.quantile(known, (0.25, 0.5, 0.75)))
-            by_class.append((low, middle, high))
-    return tuple(by_class)

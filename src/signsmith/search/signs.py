@@ -21,7 +21,8 @@ from signsmith.search.freezing import SearchResult
 from signsmith.search.literature import open_library
 from signsmith.search.measured_cohort import MeasuredCohort
 from signsmith.search.parallel import ParallelSearches
-from signsmith.search.selection import build_model, working
+from signsmith.search.selection import working
+from signsmith.search.sign_builder import build_model
 from signsmith.search.tools import SignTools, extractor_outputs
 from signsmith.storage import read_text
 from signsmith.study.settings import Study

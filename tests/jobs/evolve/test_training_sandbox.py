@@ -96,7 +96,7 @@ def test_a_task_is_shut_in_and_fails_alone(sandbox_kind, looking, tmp_path, monk
 
 @pytest.mark.slow
 def test_networks_run_inside_and_only_a_stack_has_transformers_imported(sandbox_kind, looking):
-    from signsmith.classifiers.stacknet.encoder import encode
+    from signsmith.classifiers.stacknet.forward_pass import encode
 
     genome, random = Genome.from_trunk("dinov2-small", 1, image_size=28).varied(layers=()), np.random.default_rng(0)
     vit, pixels = inherit(genome, {}, 1), {"pixels": random.integers(0, 256, (2, 28, 28, 3), np.uint8)}
@@ -106,7 +106,7 @@ def test_networks_run_inside_and_only_a_stack_has_transformers_imported(sandbox_
         frozen = Task("signsmith.networks.tokens:frozen_tokens", settings | {"taps": {"all": [1, 0]}}, vit | pixels)
         assert required(trainers.run(frozen), "It").arrays["all"].shape == (2, 5, genome.width)
         assert trainers.run(task("imported")).facts == {"transformers": False}
-        encoding = Task("signsmith.classifiers.stacknet.encoder:encode", settings | {"taps": [1]}, arrays)
+        encoding = Task("signsmith.classifiers.stacknet.forward_pass:encode", settings | {"taps": [1]}, arrays)
         inside = required(trainers.run(encoding), "It").arrays["encodings"]
         assert trainers.run(task("imported")).facts == {"transformers": True}  # so no later task imports it again
     assert inside == pytest.approx(encode(arrays, encoding.settings)[0]["encodings"], rel=0.02, abs=0.02)

@@ -6,7 +6,7 @@ from scipy.stats import binomtest
 from sklearn.metrics import balanced_accuracy_score
 from support.simulated_nights import NO_BETTER, World, promotions
 
-from signsmith.metrics.sequential_test import ERROR, Pairs, next_level, paired_test
+from signsmith.metrics.promotion_rule import ERROR, Pairs, next_level, paired_test
 
 
 def pairs(*kinds):

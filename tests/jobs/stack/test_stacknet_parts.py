@@ -13,10 +13,10 @@ from support.tiny_networks import GENOME, hub_resnet, write_resnet
 from signsmith.classifiers.linear import linear_logits
 from signsmith.classifiers.stacknet.blending import LEAST_WEIGHT, blended, fit_blend
 from signsmith.classifiers.stacknet.cnn import cnn_logits, fit_cnn, focal_loss
-from signsmith.classifiers.stacknet.encoder import encode, second_view
 from signsmith.classifiers.stacknet.encoding import Layout
 from signsmith.classifiers.stacknet.finetuning import fine_tune
 from signsmith.classifiers.stacknet.focus import focus
+from signsmith.classifiers.stacknet.forward_pass import encode, second_view
 from signsmith.classifiers.stacknet.grid import Grid, balanced_set
 from signsmith.classifiers.stacknet.heads import fit_heads
 from signsmith.classifiers.stacknet.meta_features import meta_features, probability_statistics

@@ -101,5 +101,5 @@ class Encodings:
         layout = self.backbone.layout
         settings = {"genome": layout.genome.model_dump(mode="json"), "taps": layout.taps}
         pixels = {"pixels": prepare((self.pixels[row] for row in rows), layout.genome.image_size)}
-        task = Task("signsmith.classifiers.stacknet.encoder:encode", settings, pixels, [self.backbone.shared])
+        task = Task("signsmith.classifiers.stacknet.forward_pass:encode", settings, pixels, [self.backbone.shared])
         return required(self.trainers.run(task), "Encoding the images").arrays["encodings"]

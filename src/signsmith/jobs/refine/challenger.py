@@ -20,7 +20,8 @@ from signsmith.sandbox.worker import ProgramFault
 from signsmith.search.backbone import Basis, load_basis
 from signsmith.search.development import Development
 from signsmith.search.measured_cohort import MeasuredCohort
-from signsmith.search.selection import SignSet, build_model
+from signsmith.search.selection import SignSet
+from signsmith.search.sign_builder import build_model
 from signsmith.search.stacks import StackSearches
 
 ENCODINGS = "encodings.sqlite"  # apart from the signs' values, which each night prunes

@@ -9,7 +9,7 @@ import numpy as np
 from signsmith.cohort.words import first_few, spelling_key
 from signsmith.jobs.refine.night import Night
 from signsmith.jobs.refine.patient_split import FILE_NAME, PatientSplit
-from signsmith.metrics.sequential_test import FEWEST_OF_A_CLASS, Pairs, next_level, paired_test
+from signsmith.metrics.promotion_rule import FEWEST_OF_A_CLASS, Pairs, next_level, paired_test
 from signsmith.models.interface import FrozenModel
 from signsmith.runs import registry
 from signsmith.runs.folder import PRIVATE
