@@ -1,6 +1,6 @@
 """What a prediction for 23 classes costs, beside one ViT and the ResNet: python benchmarks/stack_cost.py IMAGES
 
-It fits a default stack, with signs, on 92 of the images under arbitrary labels, since cost does not depend on what is
+It fits a default stack, with signs, on 138 of the images under arbitrary labels, since cost does not depend on what is
 learnt. Times are CPU time on one thread, the sandbox's included, from image files to results.
 """
 
@@ -22,7 +22,7 @@ from signsmith.networks.vit import ViT
 from signsmith.networks.weights import under
 from signsmith.spreadsheet import to_csv
 
-CLASSES, PER_CLASS, TIMED, ROUNDS = 23, 4, 20, 3
+CLASSES, PER_CLASS, TIMED, ROUNDS = 23, 6, 20, 3
 
 
 def cpu_seconds():
