@@ -14,6 +14,7 @@ from signsmith.classifiers.recipe import Recipe
 from signsmith.classifiers.training import typical_and_spread
 from signsmith.cohort.cohort import Cohort
 from signsmith.cohort.splits import inner_folds
+from signsmith.cores import working_in_threads
 from signsmith.evals.arms import Choice, Fitted, Predictions, Unavailable, Unit
 from signsmith.evals.shifts import PLAIN
 from signsmith.metrics import scores
@@ -53,7 +54,8 @@ def _logistic(x: np.ndarray, labels: np.ndarray, settings: Sequence[dict], seed:
     model = LogisticRegression(class_weight="balanced", max_iter=300, warm_start=True)
     reduced = x @ basis
     for each in settings:
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        # NumPy and SciPy each bring a BLAS, whose threads fight over the cores when the solver alternates between them.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), working_in_threads():
             logits = _logits_of(model.set_params(**each).fit(reduced, labels))
         yield lambda x, logits=logits: logits(x @ basis)  # type: ignore[misc]
 
