@@ -1,7 +1,6 @@
 """The local models: small BERT-family encoders on ONNX Runtime, and the paper's large ones on torch."""
 
 from collections.abc import Sequence
-from importlib.util import find_spec
 from typing import Protocol
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from signsmith.assistant.encoders.bert import BertEmbedder, read_config
 from signsmith.assistant.settings import AssistantSettings
 from signsmith.errors import InputError
+from signsmith.extras import lacking
 
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -21,7 +21,7 @@ class Embedder(Protocol):
 
 
 def require_torch(model: str) -> None:
-    if not (find_spec("torch") and find_spec("transformers")):
+    if lacking("torch"):
         raise InputError(f'{model} runs on torch. Run: pip install ".[assistant,torch]"')
 
 

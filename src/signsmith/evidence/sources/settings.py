@@ -26,7 +26,7 @@ class SourceSettings(Record):
     ncbi_key_variable: str = "NCBI_API_KEY"
     openalex_key_variable: str = "OPENALEX_API_KEY"
     web_backend: Literal["duckduckgo", "yahoo"] = "duckduckgo"
-    endpoints: dict[str, str] = {}  # pydantic copies it service name -> a mirror's base URL
+    endpoints: dict[str, str] = {}  # service name -> a mirror's base URL
 
     @field_validator("use")
     @classmethod
