@@ -56,11 +56,8 @@ def ordinal_alpha(ratings: Sequence[Rating]) -> float | None:
     units: dict[tuple[str, str], np.ndarray] = defaultdict(lambda: np.zeros(len(SCALE)))
     for rating in ratings:
         units[rating.item.code, rating.criterion][rating.score - 1] += 1
-    pairs = np.zeros((len(SCALE), len(SCALE)))
-    for counts in units.values():
-        if counts.sum() > 1:
-            pairs += (np.outer(counts, counts) - np.diag(counts)) / (counts.sum() - 1)
-    totals = pairs.sum(axis=0)
+    counts = np.reshape([unit for unit in units.values() if unit.sum() > 1], (-1, len(SCALE)))
+    pairs, totals = counts.T / (counts.sum(axis=1) - 1) @ counts, counts.sum(axis=0)
     ranks = totals.cumsum() - totals / 2
     distances = np.subtract.outer(ranks, ranks) ** 2
     expected = (np.outer(totals, totals) * distances).sum()

@@ -3,10 +3,9 @@
 import re
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from functools import cached_property
 from pathlib import Path
-from typing import Self
 
 from signsmith.assistant.answer import CitedAnswer, CitedClaim, IndexedPassage, Notice
 from signsmith.assistant.cohere import Cohere
@@ -32,7 +31,7 @@ MAX_LIMIT = 50
 History = Sequence[ChatTurn | CitedAnswer]
 
 
-class Assistant:
+class Assistant(AbstractContextManager["Assistant"]):
     """Answers questions from an index, with each claim cited and checked.
 
     A context manager, safe to share between threads. It keeps no conversation: pass earlier answers as `history`.
@@ -65,9 +64,6 @@ class Assistant:
     def _gateway(self) -> Gateway:
         """Opened only where something can be sent, so that an index may otherwise be read-only."""
         return open_gateway(self._index, self._settings.network)
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *error: object) -> None:
         self.close()

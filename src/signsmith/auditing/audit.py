@@ -1,8 +1,7 @@
 """`audit`: checks a run's folder, less `private/`, against an anchor kept outside it."""
 
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 
 from signsmith.auditing.integrity import Audit, Examination, Fault
@@ -66,8 +65,12 @@ def audit(
         entries = read_entries(require_run(run))
         if not entries or entries[0].kind != "run_started":
             raise BrokenLedger("ledger-truncated", "the ledger has no first entry")
-        with _live_sources(network, sources) as live:
-            identity = entries[0].data["identity"]
+        with ExitStack() as resources:
+            identity, live = entries[0].data["identity"], None
+            if network and not network.offline:
+                # An audit writes nothing to the run, and must not be answered from the run's cache.
+                scratch = Ledger(Path(resources.enter_context(tempfile.TemporaryDirectory())))
+                live = LiveSources(sources or SourceSettings(), Gateway(scratch, network))
             found = Examination(live=live, **{name: identity[name] for name in ("task", "author", "ungrounded")})
             _check_signature(found, run, entries, Path(anchor) if anchor else None)
             _check_contents(found, run, entries)
@@ -162,13 +165,3 @@ def _check_reasons(found: Examination, run: Path, entry: Entry) -> None:
             found.fault("evidence-failed", "a genome was trained with no verified reason")
         for reason, verdict in passed:
             found.check_quote(run, f"a reason for {reason.gene}", reason.claim, verdict, **about)
-
-
-@contextmanager
-def _live_sources(network: NetworkSettings | None, sources: SourceSettings | None) -> Iterator[LiveSources | None]:
-    if network is None or network.offline:
-        yield None
-        return
-    # An audit writes nothing to the run, and must not be answered from the run's cache.
-    with tempfile.TemporaryDirectory() as scratch:
-        yield LiveSources(sources or SourceSettings(), Gateway(Ledger(Path(scratch)), network))

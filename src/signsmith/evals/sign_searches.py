@@ -4,7 +4,7 @@ import copy
 import functools
 import time
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -100,38 +100,34 @@ class Variant:
         return f"{sha256(canonical_json([basis, self.settings]))[:12]}-{100 * unit.fraction:g}pc-seed{unit.seed}"
 
 
+@dataclass
 class ArmSearches:
     """The sandbox starts when it is first needed, and ends with `resources`."""
 
-    def __init__(
-        self,
-        study: Study,
-        basis: str,
-        cohort: Cohort,
-        folds: list[Fold],
-        ledger: Ledger,
-        resources: ExitStack,
-        progress: Progress,
-    ) -> None:
-        self.cohort, self._study, self._folds, self._ledger = cohort, study, folds, ledger
-        self._resources, self._progress, self._basis = resources, progress, basis
-        self._shifted: dict[str, MeasuredCohort] = {}
+    study: Study
+    basis: str
+    cohort: Cohort
+    folds: list[Fold]
+    ledger: Ledger
+    resources: ExitStack
+    progress: Progress
+    _shifted: dict[str, MeasuredCohort] = field(default_factory=dict)
 
     @functools.cached_property
     def _measured(self) -> MeasuredCohort:
-        sandbox = self._resources.enter_context(Sandbox(self._study.sandbox))
-        return MeasuredCohort(self.cohort, sandbox, self._ledger.folder / PRIVATE / CACHE_NAME)
+        sandbox = self.resources.enter_context(Sandbox(self.study.sandbox))
+        return MeasuredCohort(self.cohort, sandbox, self.ledger.folder / PRIVATE / CACHE_NAME)
 
     def model(self, variant: Variant, unit: Unit) -> SignModel | None:
         """The first call for a fraction and a seed searches all the folds. None where no sign was usable."""
-        folder = self._ledger.folder / "searches" / variant.search_name(self._basis, unit)
-        if not self._ledger.find("searched", folder.name):
+        folder = self.ledger.folder / "searches" / variant.search_name(self.basis, unit)
+        if not self.ledger.find("searched", folder.name):
             self._search(variant, unit, folder)
         return load_signs(path) if (path := model_path(folder, unit.fold.name)).exists() else None
 
     def inputs(self, rows: np.ndarray, shift: str) -> Inputs:
         if shift != PLAIN and shift not in self._shifted:
-            cache = self._ledger.folder / PRIVATE / f"measurements-{shift}.sqlite"  # shifted images keep their digests
+            cache = self.ledger.folder / PRIVATE / f"measurements-{shift}.sqlite"  # shifted images keep their digests
             self._shifted[shift] = MeasuredCohort(shifted(self.cohort, shift), self._measured.sandbox, cache)
         return self._shifted.get(shift, self._measured).inputs(rows)
 
@@ -145,22 +141,22 @@ class ArmSearches:
         if variant.permuted:
             measured = copy.copy(measured)
             measured.cohort = replace(self.cohort, labels=self._permuted_labels(unit.seed))
-        rows = {fold.name: replace(unit, fold=fold).rows(self.cohort) for fold in self._folds}
-        identity = recording.identity(study, measured.cohort, self._folds) | {"fraction": unit.fraction}
-        progress = self._progress if study.uses_language_model else silent
+        rows = {fold.name: replace(unit, fold=fold).rows(self.cohort) for fold in self.folds}
+        identity = recording.identity(study, measured.cohort, self.folds) | {"fraction": unit.fraction}
+        progress = self.progress if study.uses_language_model else silent
         ledger = fit_signs(study, measured, rows, folder, identity, progress)
         log = RunLog(folder)
         record = {
-            "folder": folder.relative_to(self._ledger.folder).as_posix(),
+            "folder": folder.relative_to(self.ledger.folder).as_posix(),
             "seconds": round(time.monotonic() - started, 1),
             "usage": log.usage().model_dump(),
             "rounds": [each.model_dump() for each in log.rounds()],
         }
-        self._ledger.append("searched", record, key=folder.name, files=[ledger.path, folder / SIGNATURE])
+        self.ledger.append("searched", record, key=folder.name, files=[ledger.path, folder / SIGNATURE])
 
     def _permuted_labels(self, seed: int) -> np.ndarray:
         """Within each site and test fold, so that no fold's test labels move into its development data."""
-        strata = self.cohort.sites * (len(self._folds) + 1)
-        for number, fold in enumerate(self._folds, 1):
+        strata = self.cohort.sites * (len(self.folds) + 1)
+        for number, fold in enumerate(self.folds, 1):
             strata[fold.test] += number
         return permuted_within(self.cohort.labels, strata, np.random.default_rng(seed))

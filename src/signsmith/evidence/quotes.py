@@ -19,6 +19,7 @@ _TOKEN = re.compile(
 )
 # Between two tokens, these may stand for a break or for none: "well-defined", "irre-\ngular", "6mm", "it's".
 _JOINT = re.compile(r"(?:[-‐‑\u00ad]\s*|['’ʼ\u200b-\u200d\u2060])?")
+_CLOSING = re.compile(r"[.!?)”]+")
 _NEGATION = re.compile(
     r"\b(?:no|not(?! only)|non|never|neither|nor|none|without|cannot|rarely|seldom|hardly|unlikely|absen(?:t|ce)"
     r"|lack\w*|fail\w* to|myth|misconception|false|untrue|incorrect\w*|wrongly|unrelated)\b|n['’]t\b",
@@ -84,13 +85,8 @@ def occurrences(quote: str, text: str) -> Iterator[Span]:
         lost = any(firm and at not in wanted_breaks for at, firm in breaks.items())
         added = any(firm and at not in breaks for at, firm in wanted_breaks.items())
         if not lost and not added and source.is_break(first) and source.is_break(last):
-            yield source.starts[first], _with_closing(text, source.ends[last - 1])
-
-
-def _with_closing(text: str, end: int) -> int:
-    while end < len(text) and text[end] in ".!?)”":
-        end += 1
-    return end
+            closing = _CLOSING.match(text, source.ends[last - 1])
+            yield source.starts[first], closing.end() if closing else source.ends[last - 1]
 
 
 def drops_negation(text: str, span: Span) -> bool:

@@ -1,5 +1,6 @@
 """The genomes that a search may try."""
 
+from itertools import product
 from typing import Annotated, Any, Self
 
 from pydantic import Field, ValidationError, model_validator
@@ -55,19 +56,13 @@ class Space(Record):
         if 0 in self.frozen and len(set(self.frozen)) > 1:
             raise ValueError("frozen is either [0], which trains everything, or a list without 0")
         first = {gene: getattr(self, gene)[0] for gene in NETWORK_GENES}
-        layers = [
-            {"heads": heads, "mlp": mlp, "dropout": rate}
-            for heads in self.heads
-            for mlp in self.mlp
-            for rate in self.dropout
-        ]
-        variants = [
-            {gene: choice, "layers": layers[:1] * self.layers[0]}
-            for gene in NETWORK_GENES
-            for choice in getattr(self, gene)
-        ]
-        for genes in [*variants, *({"layers": [layer] * self.layers[1]} for layer in layers)]:
-            self.genome(first | genes)
+        sizes = product(self.heads, self.mlp, self.dropout)
+        layers = [{"heads": heads, "mlp": mlp, "dropout": rate} for heads, mlp, rate in sizes]
+        for gene in NETWORK_GENES:
+            for choice in getattr(self, gene):
+                self.genome(first | {gene: choice, "layers": layers[:1] * self.layers[0]})
+        for layer in layers:
+            self.genome(first | {"layers": [layer] * self.layers[1]})
         return self
 
     def genome(self, genes: dict[str, Any]) -> Genome:

@@ -2,7 +2,7 @@
 
 from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated
 
 from fastapi import Depends, Request
 
@@ -15,7 +15,7 @@ from signsmith.web.launcher import Launcher
 from signsmith.web.live_model import LiveModel, LoadedModel
 
 
-class AppState:
+class AppState(ExitStack):
     """A context manager. `data` holds the cohorts and studies that may be named; by default `runs` does."""
 
     def __init__(
@@ -28,6 +28,7 @@ class AppState:
         assistant: AssistantSettings = DEFAULTS,
         sandbox: SandboxSettings | None = None,
     ) -> None:
+        super().__init__()
         self.runs, self.data, self.index = runs.resolve(), (data or runs).resolve(), index
         for folder in (self.runs, self.data):
             if not folder.is_dir():
@@ -43,13 +44,7 @@ class AppState:
                 stack.callback(self._model.close)
             self.launcher = Launcher(self.runs, self.data, self.sandbox.kind)
             stack.callback(self.launcher.close)
-            self._opened = stack.pop_all()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._opened.close()
+            self.push(stack.pop_all())
 
     def model(self) -> AbstractContextManager[LoadedModel]:
         if self._model is None:

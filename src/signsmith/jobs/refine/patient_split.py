@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field
 
 from signsmith.cohort.cohort import Cohort
 from signsmith.cohort.words import spelling_key
@@ -30,13 +29,13 @@ class PatientSplit(Record, frozen=False):
 
     version: int = FORMAT_VERSION
     night: int = 0
-    changes: dict[str, int] = Field(default_factory=dict)  # on that night: new, removed and relabelled images
-    images: dict[str, Seen] = Field(default_factory=dict)
-    files: dict[str, str] = Field(default_factory=dict)  # the image that each name last held
-    sides: dict[str, Side] = Field(default_factory=dict)
-    dealt: dict[str, int] = Field(default_factory=dict)  # patients of each class
-    untestable: set[str] = Field(default_factory=set)  # linked to the other side, or a champion was chosen on them
-    last_tested: set[str] = Field(default_factory=set)
+    changes: dict[str, int] = {}  # on that night: new, removed and relabelled images
+    images: dict[str, Seen] = {}
+    files: dict[str, str] = {}  # the image that each name last held
+    sides: dict[str, Side] = {}
+    dealt: dict[str, int] = {}  # patients of each class
+    untestable: set[str] = set()  # linked to the other side, or a champion was chosen on them
+    last_tested: set[str] = set()
     last_test_night: int = 0
 
     @classmethod
