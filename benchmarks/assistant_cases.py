@@ -19,7 +19,7 @@ from signsmith.assistant.claim_checker import ClaimChecker
 from signsmith.assistant.encoders.bert import CrossEncoder
 from signsmith.assistant.expert_study import CONDITIONS, QUESTIONS
 from signsmith.assistant.finding import Finding
-from signsmith.assistant.prompt import drafts
+from signsmith.assistant.generation import drafts
 from signsmith.assistant.settings import AssistantSettings
 from signsmith.assistant.terms import Rarity
 from signsmith.errors import WaitingForReply

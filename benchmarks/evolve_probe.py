@@ -23,7 +23,8 @@ from signsmith.cohort.concepts import load_targets
 from signsmith.cohort.grouping import Grouping
 from signsmith.cohort.splits import plan_folds
 from signsmith.metrics.bootstrap import estimates
-from signsmith.metrics.multi_label import TargetPredictions, resampled
+from signsmith.metrics.held_out import FoldPredictions
+from signsmith.metrics.multi_label import resampled
 from signsmith.networks.token_cache import cache_tokens
 from signsmith.networks.trunks import load_trunk
 from signsmith.programs.genome import TRUNKS, Genome
@@ -69,7 +70,7 @@ def compare(run, study, cohort, targets, features):
         with np.load(run / f"private/predictions/{fold.name}.npz") as stored:
             outputs = {"evolved": (stored["probabilities"], stored["calls"]), "probe": (logits, calls)}
         for name, output in outputs.items():
-            part = TargetPredictions(name, cohort.groups[fold.test], targets.present[fold.test], *output)
+            part = FoldPredictions(name, targets.present[fold.test], cohort.groups[fold.test], *output)
             draws[name].append(resampled(part, number))
     means = {
         name: {metric: np.nanmean([fold[metric] for fold in folds], 0) for metric in ("macro_f1", "auroc")}

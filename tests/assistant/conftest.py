@@ -8,7 +8,7 @@ from support.assistant_library import SETTINGS, write_library
 
 from signsmith.assistant.assistant import Assistant
 from signsmith.assistant.encoders import DEFAULT_EMBEDDER, bert
-from signsmith.assistant.encoders.files import model_file
+from signsmith.assistant.encoders.bert import model_file
 from signsmith.assistant.indexing import build_index
 from signsmith.errors import InputError
 

@@ -6,7 +6,7 @@ from support.assistant_library import SETTINGS
 from signsmith.assistant.answer import IndexedPassage
 from signsmith.assistant.claim_checker import ClaimChecker
 from signsmith.assistant.encoders.bert import CrossEncoder
-from signsmith.assistant.prompt import MOST_CLAIMS, drafts
+from signsmith.assistant.generation import MOST_CLAIMS, drafts
 from signsmith.assistant.terms import Rarity
 
 TEXT = """Psoriasis is a long-term skin disease. It is not contagious. It affects about 3% of adults.

@@ -7,8 +7,7 @@ from support.model_servers import OpenAIServer
 
 from signsmith.assistant.assistant import Assistant
 from signsmith.assistant.encoders import DEFAULT_EMBEDDER, open_embedder
-from signsmith.assistant.encoders.bert import CrossEncoder
-from signsmith.assistant.encoders.files import model_file
+from signsmith.assistant.encoders.bert import CrossEncoder, model_file
 from signsmith.assistant.indexing import build_index
 from signsmith.assistant.settings import AssistantSettings
 from signsmith.errors import InputError

@@ -4,7 +4,7 @@ import pytest
 from support.assistant_library import SETTINGS
 
 from signsmith.assistant.encoders import DEFAULT_EMBEDDER
-from signsmith.assistant.encoders.files import model_file
+from signsmith.assistant.encoders.bert import model_file
 from signsmith.assistant.encoders.tokenizer import Tokenizer
 
 pytestmark = pytest.mark.usefixtures("models")

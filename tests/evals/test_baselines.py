@@ -4,9 +4,9 @@ from sklearn.linear_model import LogisticRegression
 
 from signsmith.cohort.loading import load_cohort
 from signsmith.cohort.splits import plan_folds
-from signsmith.evals.arms import Unit
+from signsmith.evals.arms import Description, Unit
+from signsmith.evals.baselines import Bench
 from signsmith.evals.baselines.handcrafted import handcrafted
-from signsmith.evals.features import Features
 from signsmith.evals.shifts import PLAIN, SHIFTS, shifted
 from signsmith.evals.tuning import FAMILIES, tuned
 
@@ -60,8 +60,9 @@ def test_each_image_is_embedded_once_for_each_shift(cohort, tmp_path):
         seen.extend(images)
         return np.array([[image.mean()] for image in images])
 
-    Features(cohort, tmp_path, "one", lambda: embed)(np.arange(20))
-    later = Features(cohort, tmp_path, "one", lambda: embed)
+    bench, arm = Bench(None, None, cohort, tmp_path), Description(name="one", title="One", group="baselines")
+    bench.features(arm, lambda: embed)(np.arange(20))
+    later = bench.features(arm, lambda: embed)
     rows = np.array([25, 3, 25])
     assert later(rows)[:, 0] == pytest.approx([cohort.pixels[row].mean() for row in rows])
     assert len(seen) == 21

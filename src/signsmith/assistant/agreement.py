@@ -67,21 +67,13 @@ def ordinal_alpha(ratings: Sequence[Rating]) -> float | None:
 def export_results(ratings: Sequence[Rating], out: Path) -> list[Path]:
     """Write every rating, unblinded, and every table, as CSV files in `out`. Returns their paths."""
     files = [out / "ratings.csv", out / "agreement.csv"]
-    write_sheet(
-        files[0],
-        ("rater", "code", "backend", "case", "diagnosis", "question", "criterion", "score"),
-        (
-            (each.rater, *each.item.model_dump(exclude={"answer"}).values(), each.criterion, each.score)
-            for each in ratings
-        ),
-    )
-    write_sheet(
-        files[1],
-        ("by", "backend", "group", "ratings", *(f"{label} %" for label in SCALE), "agreement %", "alpha"),
-        (
-            (by, row.backend, row.group, row.ratings, *row.percent.values(), row.agreement, row.alpha)
-            for by in _GROUPS
-            for row in agreement_table(ratings, by)
-        ),
-    )
+    rows = [(it.rater, *it.item.model_dump(exclude={"answer"}).values(), it.criterion, it.score) for it in ratings]
+    write_sheet(files[0], ("rater", "code", "backend", "case", "diagnosis", "question", "criterion", "score"), rows)
+    rows = [
+        (by, row.backend, row.group, row.ratings, *row.percent.values(), row.agreement, row.alpha)
+        for by in _GROUPS
+        for row in agreement_table(ratings, by)
+    ]
+    percents = (f"{label} %" for label in SCALE)
+    write_sheet(files[1], ("by", "backend", "group", "ratings", *percents, "agreement %", "alpha"), rows)
     return files

@@ -4,7 +4,7 @@ import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack
-from functools import cached_property
+from functools import cache, partial
 from pathlib import Path
 
 from signsmith.assistant.answer import CitedAnswer, CitedClaim, IndexedPassage, Notice
@@ -21,7 +21,6 @@ from signsmith.assistant.safety import warnings
 from signsmith.assistant.services import open_gateway
 from signsmith.assistant.settings import DEFAULTS, AssistantSettings
 from signsmith.assistant.store import ID_DIGITS, PassageStore
-from signsmith.boundary.gateway import Gateway
 from signsmith.boundary.messages import ModelCall
 from signsmith.errors import InputError
 
@@ -52,18 +51,15 @@ class Assistant(AbstractContextManager["Assistant"]):
     def __init__(self, index: Path, settings: AssistantSettings = DEFAULTS) -> None:
         self._index, self._settings, self._stop = Path(index), settings, threading.Event()
         PassageStore(self._index)  # refuses a folder that is no index, before a ledger is made in it
+        # Opened only where something can be sent, so that an index may otherwise be read-only.
+        gateway = cache(partial(open_gateway, self._index, settings.network))
         with ExitStack() as stack:
-            self._retriever = HybridRetriever(self._index, settings, self._gateway if settings.qdrant else None)
+            self._retriever = HybridRetriever(self._index, settings, gateway() if settings.qdrant else None)
             stack.callback(self._retriever.close)
-            self._cohere = Cohere(settings.cohere, self._gateway) if settings.cohere else None
+            self._cohere = Cohere(settings.cohere, gateway()) if settings.cohere else None
             rarity = self._retriever.rarity
-            self._generator = AnswerGenerator(settings, self._gateway, rarity, self._stop) if settings.models else None
+            self._generator = AnswerGenerator(settings, gateway(), rarity, self._stop) if settings.models else None
             self._opened = stack.pop_all()
-
-    @cached_property
-    def _gateway(self) -> Gateway:
-        """Opened only where something can be sent, so that an index may otherwise be read-only."""
-        return open_gateway(self._index, self._settings.network)
 
     def __exit__(self, *error: object) -> None:
         self.close()

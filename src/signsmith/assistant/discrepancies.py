@@ -11,13 +11,9 @@ from signsmith.evidence.words import fold
 RARE = 0.55  # about the 7,000th word of English: names of drugs, diseases and organs lie beyond it
 MOST_NEW_WORDS = 0.4  # the share of a claim's words that its evidence may lack
 
-_SPELLED = dict(
-    zip(
-        "two three four five six seven eight nine ten eleven twelve twenty thirty forty fifty twice double".split(),  # noqa: SIM905
-        map(str, (2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 20, 30, 40, 50, 2, 2)),
-        strict=True,
-    )
-)
+_COUNTED = ("two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
+_SPELLED = {word: str(number) for number, word in enumerate(_COUNTED, 2)}
+_SPELLED |= {"twenty": "20", "thirty": "30", "forty": "40", "fifty": "50", "twice": "2", "double": "2"}
 _UNIT = (
     r"%|(?:percent|mcg|mg|kg|g|ml|mm|cm|millimet|centimet|milligram|microgram|gram|inch|minute|hour|day|week|month"
     r"|year|hundred|thousand|million|billion)(?:e?s|ers?|res?)?\b"

@@ -1,11 +1,14 @@
 """Has one model or an ensemble write claims, and lets through those that pass their check."""
 
+import json
+import re
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from signsmith.agents.providers.base import open_provider, whole_text
 from signsmith.assistant.answer import CitedClaim, IndexedPassage, Notice
@@ -13,17 +16,29 @@ from signsmith.assistant.claim_checker import ClaimChecker
 from signsmith.assistant.consent import Outgoing
 from signsmith.assistant.encoders import require_torch
 from signsmith.assistant.enquiry import Enquiry
-from signsmith.assistant.prompt import DraftClaim, declines, drafts, model_call
 from signsmith.assistant.settings import AssistantSettings
 from signsmith.assistant.terms import Rarity, same_point
 from signsmith.boundary.gateway import Gateway
 from signsmith.boundary.messages import ModelCall
 from signsmith.errors import RunFailure
+from signsmith.evidence.sentences import sentences
+from signsmith.storage import sha256
 
 if TYPE_CHECKING:
     from signsmith.assistant.encoders.large import GenFuser, PairRM
 
-MOST_FUSED = 10
+MOST_CLAIMS, MOST_FUSED = 16, 10
+TURNS_SENT = 4
+NOT_COVERED = "NOT COVERED"
+
+_MARKS = re.compile(r"(?i)\s*\[(?:passages? ?|p)?(\d{1,4}(?:\s*[,;–-]\s*\d{1,4})*)\]")
+_MARKS_AFTER_STOP = re.compile(r"([.!?][\"”]?)((?:\s*\[[^\[\]\n]{1,40}\])+)\.?")
+_THINKING = re.compile(r"(?s)\A.*</think>")
+
+
+class DraftClaim(NamedTuple):
+    text: str
+    numbers: tuple[int, ...]
 
 
 @dataclass
@@ -45,30 +60,47 @@ class AnswerGenerator:
             require_torch(model)
 
     @cached_property
-    def _pair_ranker(self) -> "PairRM | None":
-        if self._settings.pair_ranker is None:
-            return None
-        from signsmith.assistant.encoders.large import PairRM
+    def _blenders(self) -> "tuple[PairRM | None, GenFuser | None]":
+        settings, ranker, fuser = self._settings, self._settings.pair_ranker, self._settings.fuser
+        if not (ranker or fuser):
+            return None, None
+        from signsmith.assistant.encoders.large import GenFuser, PairRM
 
-        return PairRM(self._settings.pair_ranker, self._settings)
-
-    @cached_property
-    def _fuser(self) -> "GenFuser | None":
-        if self._settings.fuser is None:
-            return None
-        from signsmith.assistant.encoders.large import GenFuser
-
-        return GenFuser(self._settings.fuser, self._settings)
+        return PairRM(ranker, settings) if ranker else None, GenFuser(fuser, settings) if fuser else None
 
     def calls(self, enquiry: Enquiry, passages: Sequence[IndexedPassage]) -> list[ModelCall]:
-        return [model_call(enquiry, passages, provider, position) for position, provider in enumerate(self._providers)]
+        """Passages go by number and title: no id, file name or path."""
+        message: dict[str, Any] = {
+            "passages": [
+                {"number": number, "from": passage.heading, "text": " ".join(passage.text.split())}
+                for number, passage in enumerate(passages, 1)
+            ],
+            "conversation_so_far": [turn.model_dump() for turn in enquiry.history[-TURNS_SENT:]],
+        }
+        if finding := enquiry.finding:
+            message["image_model"] = {
+                "suggests": finding.diagnosis,
+                "confidence": finding.percent,
+                "unsure": finding.doubtful,
+                "alternatives": finding.alternatives,
+                "observed": finding.observations,
+            }
+        message |= {"symptoms": enquiry.symptoms, "question": enquiry.question}
+        prompt = json.dumps({key: value for key, value in message.items() if value}, indent=1, ensure_ascii=False)
+        system = files(__package__).joinpath("prompt.txt").read_text(encoding="utf-8").strip()
+        step = f"ask-{sha256(system + prompt)[:12]}"
+        steps = [step, *(f"{step}-{number}" for number in range(2, len(self._providers) + 1))]
+        return [
+            ModelCall(destination=provider.destination, model=provider.model, step=own, system=system, prompt=prompt)
+            for provider, own in zip(self._providers, steps, strict=True)
+        ]
 
     def write(
         self, question: str, passages: Sequence[IndexedPassage], calls: Sequence[ModelCall], log: GenerationLog
     ) -> Iterator[CitedClaim]:
-        ranker, fuser = (self._pair_ranker, self._fuser) if len(calls) > 1 else (None, None)  # before anything is paid
+        ranker, fuser = self._blenders if len(calls) > 1 else (None, None)  # before anything is paid
         replies = self._replies(calls, log)
-        log.declined = sum(map(declines, replies)) > len(replies) / 2
+        log.declined = sum(map(_declines, replies)) > len(replies) / 2
         if log.declined:
             return
         if len(replies) == 1:
@@ -119,6 +151,31 @@ class AnswerGenerator:
                 yield verdict
             else:
                 log.withheld += 1
+
+
+def _declines(reply: str) -> bool:
+    return NOT_COVERED in _THINKING.sub("", reply) and not _MARKS.search(_THINKING.sub("", reply))
+
+
+def drafts(reply: str) -> list[DraftClaim]:
+    """One for each sentence. A sentence with no mark takes the next mark on its line."""
+    found: list[DraftClaim] = []
+    for line in _THINKING.sub("", reply).splitlines():
+        line = "".join(letter if letter.isprintable() else " " for letter in line).replace("**", "").strip()
+        if line.startswith(("#", "```", NOT_COVERED)) or line.endswith(":"):
+            continue
+        line = _MARKS_AFTER_STOP.sub(r"\2\1", re.sub(r"^\d{1,2}[.)] ", "", line))
+        numbers: tuple[int, ...] = ()
+        of_line = []
+        for start, end in reversed(list(sentences(line))):
+            marks = re.findall(r"\d+", " ".join(_MARKS.findall(line[start:end])))
+            numbers = tuple(dict.fromkeys(map(int, marks))) or numbers
+            if re.search(r"\w", text := " ".join(_MARKS.sub("", line[start:end]).split())):
+                of_line.append(DraftClaim(text, numbers))
+        found += reversed(of_line)
+        if len(found) >= MOST_CLAIMS:
+            break
+    return list(dict.fromkeys(found))[:MOST_CLAIMS]
 
 
 def outgoing(call: ModelCall) -> Outgoing:

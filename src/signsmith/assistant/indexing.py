@@ -2,9 +2,8 @@
 
 import hashlib
 from contextlib import closing
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
@@ -17,7 +16,6 @@ from signsmith.assistant.settings import DEFAULTS, AssistantSettings
 from signsmith.assistant.store import FILE_NAME, PassageStore, Row, rows_of
 from signsmith.assistant.vectors import FILE_NAME as VECTORS
 from signsmith.assistant.vectors import MatrixWriter
-from signsmith.boundary.gateway import Gateway
 from signsmith.errors import InputError
 from signsmith.evidence.document import Document
 from signsmith.evidence.readers.folder import MAX_FILE_MB, literature_files, read_file
@@ -42,15 +40,6 @@ class IndexSummary(Record):
     embedded: int  # passages, in this call
     skipped: dict[str, str]  # a path within the folder -> why
     embedder: str
-
-
-class _Content(NamedTuple):
-    digest: str
-    reader: str  # a suffix, or LLAMAPARSE
-
-    @property
-    def key(self) -> str:
-        return f"{self.digest} {self.reader}"
 
 
 def build_index(
@@ -114,13 +103,10 @@ class _Build:
         self._progress, self._permission = progress, permission
         self._store = PassageStore(out, create=True)
         self._model = settings.embedder or self._store.state.embedder or DEFAULT_EMBEDDER
-        self._parser = LlamaParse(settings.llamaparse, self._gateway) if settings.llamaparse else None
+        self._gateway = cache(partial(open_gateway, out, settings.network))
+        self._parser = LlamaParse(settings.llamaparse, self._gateway()) if settings.llamaparse else None
         self._skipped: dict[Path, str] = {}
         self._reported = ("", 0)
-
-    @cached_property
-    def _gateway(self) -> Gateway:
-        return open_gateway(self._out, self._settings.network)
 
     @cached_property
     def _embedder(self) -> Embedder:
@@ -136,7 +122,7 @@ class _Build:
         if not files:  # more likely a wrong or unmounted folder than a wish to empty the index
             first = "".join(f" {name}: {why}" for name, why in list(skipped.items())[:3])
             raise InputError(f"{self._folder} holds no literature that can be read, so nothing was changed.{first}")
-        vectors = QdrantCollection(state.collection, server, self._gateway) if server else MatrixWriter(self._out)
+        vectors = QdrantCollection(state.collection, server, self._gateway()) if server else MatrixWriter(self._out)
         with closing(vectors):
             embedded = self._update(vectors, files)
         store.update(revision=state.revision + 1)
@@ -154,29 +140,29 @@ class _Build:
             embedder=self._model,
         )
 
-    def _survey(self) -> dict[Path, _Content]:
-        contents = {}
+    def _survey(self) -> dict[Path, str]:
+        digests = {}
         for path in literature_files(self._folder, self._skipped):
             if path.is_relative_to(self._out):
                 continue
-            reader = LLAMAPARSE if self._parser and path.suffix.lower() == ".pdf" else path.suffix.lower()
             try:
                 if not path.is_file() or path.stat().st_size > MAX_FILE_MB * 2**20:
                     read_file(path)  # says why not
                 with path.open("rb") as file:
-                    contents[path] = _Content(hashlib.file_digest(file, "sha256").hexdigest(), reader)
+                    digests[path] = hashlib.file_digest(file, "sha256").hexdigest()
             except InputError as error:
                 self._skipped[path] = str(error)
             except OSError as error:
                 self._skipped[path] = f"It cannot be opened ({error.strerror})."
-        return contents
+        return digests
 
-    def _read(self, contents: dict[Path, _Content]) -> dict[str, str]:
-        keys = {path: content.key for path, content in contents.items()}
-        known, count = self._store.contents(), len(self._store.ids())
-        uploads = {path: each for path, each in contents.items() if each.reader == LLAMAPARSE and each.key not in known}
-        if parser := self._parser:
-            self._permission.require(parser.outgoing(path.name, each.digest) for path, each in uploads.items())
+    def _read(self, digests: dict[Path, str]) -> dict[str, str]:
+        parser, known, count = self._parser, self._store.contents(), len(self._store.ids())
+        readers = {path: LLAMAPARSE if parser and path.suffix.lower() == ".pdf" else path.suffix for path in digests}
+        keys = {path: f"{digests[path]} {reader.lower()}" for path, reader in readers.items()}
+        uploads = {path: digests[path] for path in keys if readers[path] == LLAMAPARSE and keys[path] not in known}
+        if parser:
+            self._permission.require(parser.outgoing(path.name, digest) for path, digest in uploads.items())
         unsaved = list[Row]()
         for done, (path, key) in enumerate(keys.items(), 1):
             is_uploaded = path in uploads

@@ -4,12 +4,11 @@ import math
 import re
 
 from signsmith.assistant.encoders.tokenizer import Tokenizer
-from signsmith.evidence import stemming
-from signsmith.evidence.words import fold
+from signsmith.evidence import words
 
 
 def roots(text: str) -> list[str]:
-    return stemming.stems(text, stemming.snowball)
+    return words.stems(text, words.snowball)
 
 
 _FUNCTION_WORDS = frozenset(
@@ -74,7 +73,7 @@ class Rarity:
         return min(map(self._rank, {word, word.removesuffix("s") if len(word) > 4 else word}))
 
     def by_stem(self, text: str) -> dict[str, float]:
-        return {roots(word)[0]: self.of(word) for word in re.findall(r"[^\W\d_]+\b", fold(text)) if roots(word)}
+        return {roots(word)[0]: self.of(word) for word in re.findall(r"[^\W\d_]+\b", words.fold(text)) if roots(word)}
 
     def _rank(self, word: str) -> float:
         pieces, _ = self._tokenizer.encode(word, add_special_tokens=False)

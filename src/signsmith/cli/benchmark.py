@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from signsmith.evals import BenchmarkResult
 
 Names = list[str] | None
+LISTS = ("arms", "fractions", "encoders", "authors", "subgroups")
 
 
 def benchmark(
@@ -62,20 +63,9 @@ def benchmark(
     """
     from signsmith import evals
 
-    study = options.study_from(context.params | {"subgroups": _items(subgroups)})
-    plan = evals.Plan.from_options(
-        arms=_items(arms),
-        seeds=seeds,
-        fractions=_items(fractions),
-        shifts=shifts,
-        encoders=_items(encoders),
-        vlm=vlm,
-        finetuning=finetuning,
-        authors=_items(authors),
-        resamples=resamples,
-        permutations=permutations,
-        validation_only=validation_only,
-    )
+    given = context.params | {name: _items(context.params[name]) for name in LISTS}
+    study = options.study_from(given)
+    plan = evals.Plan.from_options(**{name: given[name] for name in evals.Plan.model_fields})
     out = out or Path("benchmarks") / source.absolute().stem
     if dry_run or study.uses_language_model or plan.authors:
         expected = evals.estimate(study, out, plan)
@@ -98,9 +88,7 @@ def _lines(result: "BenchmarkResult") -> Iterator[str]:
     yield "Validation  Held out (95% interval)   Balanced accuracy of"
     for arm in result.arms:
         validation = "" if arm.validation is None else f"{arm.validation:.1%}"
-        held_out = (
-            f"{arm.balanced_accuracy:.1%} ({arm.interval[0]:.1%} to {arm.interval[1]:.1%})" if arm.interval else ""
-        )
+        held_out = "{:.1%} ({:.1%} to {:.1%})".format(arm.balanced_accuracy, *arm.interval) if arm.interval else ""
         yield f"{validation:>10}  {held_out:<25} {arm.label}"
     yield from (f"Not run: {name}. {cause}" for name, cause in result.not_run.items())
     yield f"Report: {result.report}"

@@ -38,9 +38,8 @@ def refine(
 
     study, source = options.study_from(context.params), source.expanduser().absolute()
     # Not the working directory, which a scheduler chooses: a refinement started anew there would hold back others.
-    result = signsmith.refine(
-        study, out or source.parent / "runs" / f"{source.stem}-refined", progress, champion=champion
-    )
+    out = out or source.parent / "runs" / f"{source.stem}-refined"
+    result = signsmith.refine(study, out, progress, champion=champion)
     lines = [*digest_lines(result), *([f"Model: {result.model}"] if result.model else [])]
     answer(result, as_json, lines, EXIT_CODES[result.status])
 

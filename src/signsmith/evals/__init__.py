@@ -1,7 +1,6 @@
 """The benchmark: baselines, controls, ablations and their statistics, on the folds that a run would use."""
 
-from signsmith.evals.costs import estimate
-from signsmith.evals.job import benchmark
+from signsmith.evals.job import benchmark, estimate
 from signsmith.evals.plan import Plan
 from signsmith.evals.report import BenchmarkResult
 

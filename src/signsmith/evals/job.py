@@ -1,6 +1,5 @@
 """One call of the benchmark: fit and freeze every unit that is due, open each test fold once, and report."""
 
-import functools
 import io
 import time
 from collections.abc import Generator, Sequence
@@ -11,9 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from signsmith.boundary.ledger import Ledger
+from signsmith.boundary.ledger import FILE_NAME, Ledger, read_entries
 from signsmith.boundary.signature import anchor_path, read_signed_head, sign_head
-from signsmith.cohort.cohort import Cohort
 from signsmith.cohort.loading import load_cohort
 from signsmith.cohort.splits import Fold, plan_folds
 from signsmith.cohort.summary import summarise
@@ -23,12 +21,14 @@ from signsmith.evals.arms import Arm, Fitted, Unavailable, Unit
 from signsmith.evals.plan import Plan
 from signsmith.evals.report import BenchmarkResult, write_report
 from signsmith.evals.results import Results, predictions_path
+from signsmith.evals.sign_arms import SignArm
 from signsmith.evals.sign_searches import ArmSearches
 from signsmith.jobs.lifecycle import Job
 from signsmith.progress import Progress, silent
 from signsmith.runs.folder import PRIVATE, open_run, run_id
 from signsmith.runs.recording import split_identity
 from signsmith.runs.seal import open_test_data
+from signsmith.search.cost import Estimate, SearchCalls, estimate_cost, sign_calls
 from signsmith.storage import sha256, write_atomically
 from signsmith.study.settings import Study
 
@@ -75,84 +75,92 @@ def benchmark(study: Study, out: Path | str, plan: Plan | None = None, progress:
     >>> [arm.name for arm in benchmark(signsmith.load_study("moles/study.toml"), "bench", plan).arms]
     ['handcrafted']
     """
-    return BenchmarkJob(study, Path(out).absolute(), plan or Plan(), progress).run()
+    return BenchmarkJob(study, out, plan or Plan(), progress).run()
+
+
+def estimate(study: Study, out: Path | str, plan: Plan) -> list[Estimate]:
+    """One for each language model, over the searches that `out` still lacks. Each search has the study's budget."""
+    return BenchmarkJob(study, out, plan, silent).calls()
 
 
 class BenchmarkJob(Job[Opening, BenchmarkResult]):
-    def __init__(self, study: Study, out: Path, plan: Plan, progress: Progress) -> None:
-        self._study, self._out, self._plan, self._progress = study, out, plan, progress
-        self._cohort = load_cohort(study.cohort, progress)
-        self._folds = plan_folds(self._cohort, study.seed)
+    def __init__(self, study: Study, out: Path | str, plan: Plan, progress: Progress) -> None:
+        self.study, self.out, self.plan, self.progress = study, Path(out).absolute(), plan, progress
+        self.cohort = load_cohort(study.cohort, progress)
+        self.split = plan_folds(self.cohort, study.seed)
+        self.lineup: Lineup = Lineup(study, plan, self.cohort, self.out / PRIVATE, lambda: self._searches)
         self._openings: list[Opening] = []
 
+    def calls(self) -> list[Estimate]:
+        lineup, folds, ledger = self.lineup, self.split.folds, self.out / FILE_NAME
+        counted = {each.key for each in read_entries(ledger) if each.kind == "searched"} if ledger.exists() else set()
+        by_author: dict[str, list[tuple[Study, SearchCalls]]] = {}
+        for arm in lineup.arms:
+            if isinstance(arm, SignArm) and (study := arm.variant.study).uses_language_model:
+                due = {arm.variant.search_name(lineup.basis, unit) for unit in lineup.units(arm, folds)} - counted
+                counted |= due
+                if due:
+                    runs = by_author.setdefault(study.author.name, [])
+                    runs += [(study, sign_calls(study, self.cohort.classes))] * len(due)
+        return [estimate_cost(own[0][0], [it for _, it in own] * len(folds), len(own)) for own in by_author.values()]
+
     def open(self, resources: ExitStack) -> bool:
-        study, cohort, folds = self._study, self._cohort, self._folds.folds
-        searches = functools.cache(
-            lambda: ArmSearches(study, self._lineup.basis, cohort, folds, self._ledger, resources, self._progress)
-        )
-        self._lineup: Lineup = Lineup(study, self._plan, cohort, self._out / PRIVATE, searches)
-        self._ledger: Ledger = resources.enter_context(open_run(self._out, _identity(study, cohort, folds), {}))
-        _require_as_signed(ledger := self._ledger)
-        ledger.append("cohort", summarise(cohort, self._folds).model_dump(), key="cohort")
+        study, cohort, folds = self.study, self.cohort, self.split.folds
+        identity = {  # what all the arms in a folder share. The toolkit and the author are not part of it
+            "benchmark": FORMAT_VERSION,
+            "task": study.task,
+            "seed": study.seed,
+            "classes": cohort.classes,
+            "cohort": cohort.fingerprint(),
+            "split": split_identity(cohort, folds),
+            "author": "the author of each arm",
+            "ungrounded": study.ungrounded,
+        }
+        self.ledger = ledger = resources.enter_context(open_run(self.out, identity, {}))
+        # Each call signs the ledger anew, which must not cover for openings that were cut out of it.
+        if (path := anchor_path(run_id(ledger))).exists() and not read_signed_head(path).is_head_of(ledger.entries):
+            raise InputError(f"The ledger in {ledger.folder} is not the one that was signed. Choose another --out.")
+        self._searches = ArmSearches(study, self.lineup.basis, cohort, folds, ledger, resources, self.progress)
+        ledger.append("cohort", summarise(cohort, self.split).model_dump(), key="cohort")
         self._call = len(list(ledger.of_kind("benchmark_called"))) + 1
-        names = [arm.description.name for arm in self._lineup.arms]
+        names = [arm.description.name for arm in self.lineup.arms]
         ledger.append("benchmark_called", {"arms": names, "offline": study.network.offline}, key=str(self._call))
         return True
 
     def search(self) -> Generator[Opening, None, None]:
-        fitted = _fit_all(self._lineup, self._folds.folds, self._ledger, self._progress)
-        for fold in self._folds.folds:
+        fitted = _fit_all(self.lineup, self.split.folds, self.ledger, self.progress)
+        for fold in self.split.folds:
             if units := [each for each in fitted if each.unit.fold is fold]:
                 yield f"call-{self._call}-{fold.name}", units
 
     def freeze(self, found: Opening) -> None:
         name, units = found
-        self._ledger.append("frozen", {"units": [each.key for each in units]}, key=name)
+        self.ledger.append("frozen", {"units": [each.key for each in units]}, key=name)
         self._openings.append(found)
 
     def test(self) -> None:
-        for name, units in () if self._plan.validation_only else self._openings:
+        for name, units in () if self.plan.validation_only else self._openings:
             fold, arms = units[0].unit.fold, list(dict.fromkeys(each.arm for each in units))
-            self._progress(f"Everything is frozen; scoring {len(units)} models on {fold.name}")
-            open_test_data(self._ledger, self._cohort, name, fold.test, arms=arms)
+            self.progress(f"Everything is frozen; scoring {len(units)} models on {fold.name}")
+            open_test_data(self.ledger, self.cohort, name, fold.test, arms=arms)
             made = {
                 f"{each.key}.{shift}": each.fitted.predict(fold.test, shift) for each in units for shift in each.shifts
             }
             arrays: dict[str, Any] = {f"{item}.{part}": array for item in made for part, array in made[item].items()}
             np.savez_compressed(content := io.BytesIO(), **arrays)
-            write_atomically(predictions_path(self._out, name), content.getvalue())
-            self._ledger.append("test_scored", {"scored": list(made), "sha256": sha256(content.getvalue())}, key=name)
+            write_atomically(predictions_path(self.out, name), content.getvalue())
+            self.ledger.append("test_scored", {"scored": list(made), "sha256": sha256(content.getvalue())}, key=name)
 
     def report(self) -> BenchmarkResult:
-        ledger, out, plan = self._ledger, self._out, self._plan
-        self._progress("Working out the statistics")
-        result, files = write_report(Results(ledger, self._cohort, self._folds, self._lineup.basis, plan), out)
+        ledger, out, plan = self.ledger, self.out, self.plan
+        self.progress("Working out the statistics")
+        result, files = write_report(Results(ledger, self.cohort, self.split, self.lineup.basis, plan), out)
         recorded = {name for entry in ledger.of_kind("reported") for name in entry.files}
         removed = sorted(name for name in recorded if not (out / name).exists())
         ledger.append("reported", {"resamples": plan.resamples, "removed": removed}, files=files)
         ledger.append("run_finished", {}, key="run")
         sign_head(ledger, run_id(ledger))
         return result
-
-
-def _identity(study: Study, cohort: Cohort, folds: Sequence[Fold]) -> dict[str, Any]:
-    """What all the arms in a folder share. The toolkit and the author are not part of it."""
-    return {
-        "benchmark": FORMAT_VERSION,
-        "task": study.task,
-        "seed": study.seed,
-        "classes": cohort.classes,
-        "cohort": cohort.fingerprint(),
-        "split": split_identity(cohort, folds),
-        "author": "the author of each arm",
-        "ungrounded": study.ungrounded,
-    }
-
-
-def _require_as_signed(ledger: Ledger) -> None:
-    """Each call signs the ledger anew, which must not cover for openings that were cut out of it."""
-    if (path := anchor_path(run_id(ledger))).exists() and not read_signed_head(path).is_head_of(ledger.entries):
-        raise InputError(f"The ledger in {ledger.folder} is not the one that was signed. Choose another --out.")
 
 
 def _fit_all(lineup: Lineup, folds: Sequence[Fold], ledger: Ledger, progress: Progress) -> list[_Frozen]:

@@ -31,26 +31,12 @@ from signsmith.storage import canonical_json, sha256
 from signsmith.study.settings import Study
 
 # The code that decides which signs a model has and what it makes of them.
+_SEARCH = ("development", "invariance", "measurements", "rehearsal", "selection", "sign_builder", "signs", "tools")
 DECIDING_CODE = (
     "programs/**/*.py",
-    *(
-        f"search/{name}.py"
-        for name in (
-            "development",
-            "invariance",
-            "measurements",
-            "rehearsal",
-            "selection",
-            "sign_builder",
-            "signs",
-            "tools",
-        )
-    ),
+    *(f"search/{name}.py" for name in _SEARCH),
     "agents/catalogue_author.py",
-    *(
-        f"classifiers/{name}.py"
-        for name in ("decision_rule", "learner", "linear", "ood", "recipe", "training", "trees")
-    ),
+    "classifiers/[!_]*.py",
     "metrics/sign_statistics.py",
 )
 

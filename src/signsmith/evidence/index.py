@@ -13,7 +13,7 @@ from signsmith.evidence.bm25 import BM25
 from signsmith.evidence.chunking import chunks
 from signsmith.evidence.document import Document, Section
 from signsmith.evidence.sentences import MAX_SENTENCE, Span
-from signsmith.evidence.stemming import stems
+from signsmith.evidence.words import stems
 
 TARGET_CHARACTERS = 600
 RANKING = BM25(b=0.6, smooth_idf=True)

@@ -10,9 +10,9 @@ from signsmith.evidence.document import Document
 from signsmith.evidence.index import Excerpt, ExcerptIndex, rank
 from signsmith.evidence.quotes import length_objection
 from signsmith.evidence.sentences import sentences
-from signsmith.evidence.stemming import stems
 from signsmith.evidence.support.checker import Reading, SupportChecker
 from signsmith.evidence.support.subject import synonyms
+from signsmith.evidence.words import stems
 
 SHORTLIST = 120
 MAX_OVERLAP = 0.6  # of two passages' terms, above which they say the same

@@ -1,8 +1,11 @@
-"""Text as comparable words: one spelling for British and American, singular and plural."""
+"""Text as comparable words and stems: one spelling for British and American, singular and plural."""
 
 import re
 import unicodedata
+from collections.abc import Callable
 from functools import lru_cache
+
+STEM_LETTERS = 7
 
 _WORD = re.compile(r"[^\W_]+")
 _WORD_OR_STOP = re.compile(r"\d+\.\d+|[^\W_]+|[.,;()]")
@@ -35,3 +38,20 @@ def _normalised(word: str) -> str:
 def words(text: str, *, stops: bool = False) -> list[str]:
     """With `stops`, the punctuation that separates phrases is kept, as words of its own."""
     return list(map(_normalised, (_WORD_OR_STOP if stops else _WORD).findall(fold(text))))
+
+
+def truncated(word: str) -> str:
+    """For clinical terms: "asymmetry" meets "asymmetric". Which citations verify depends on it."""
+    return word[:STEM_LETTERS]
+
+
+@lru_cache(maxsize=200_000)
+def snowball(word: str) -> str:
+    """For questions, whose words are too short to cut: "treated" meets "treat". The assistant's indexes store these."""
+    import snowballstemmer  # of the assistant extra
+
+    return str(snowballstemmer.stemmer("english").stemWord(word))  # a stemmer keeps state, so threads cannot share one
+
+
+def stems(text: str, stemmer: Callable[[str], str] = truncated) -> list[str]:
+    return list(map(stemmer, words(text)))

@@ -22,7 +22,7 @@ from signsmith.extras import require_extra
 from signsmith.jobs.held_out import HeldOutJob
 from signsmith.jobs.stack import stack
 from signsmith.metrics.held_out import FoldPredictions
-from signsmith.metrics.multi_label import TargetPredictions, score_targets
+from signsmith.metrics.multi_label import score_targets
 from signsmith.models.inference import cohort_inputs
 from signsmith.models.vit import ViTModel
 from signsmith.networks.trunks import load_trunk
@@ -131,10 +131,7 @@ class EvolveJob(HeldOutJob[EvolveResult]):
     def record_scores(self, made: dict[Fold, FoldPredictions]) -> None:
         names, present = self._targets.names, self._targets.present
         write_predictions(self.ledger, self.cohort, names, present, made)
-        folds = [
-            TargetPredictions(each.name, each.groups, present[fold.test], each.probabilities, each.calls)
-            for fold, each in made.items()
-        ]
+        folds = [replace(each, labels=present[fold.test]) for fold, each in made.items()]
         self.ledger.append("target_scores", score_targets(folds, names).model_dump(), key="run")
 
     def write_pages(self) -> list[Path]:

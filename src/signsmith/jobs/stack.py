@@ -68,14 +68,13 @@ class StackJob(HeldOutJob[StackResult]):
     def open(self, resources: ExitStack) -> bool:
         study, cohort, plan = self.study, self.cohort, self.plan
         sandbox = resources.enter_context(open_sandbox(study, frozen_toolkit(self.out)))
-        own = {
+        settings = study.stack.model_dump(exclude={"base"})
+        own = identity(study, cohort, plan.folds) | {
             "job": "stack",
             "networks": self._basis.backbone.digest,
-            "stack": study.stack.model_dump(exclude={"base"}),
+            "stack": settings,
         }
-        if is_due := self.open_ledger(
-            resources, sandbox, identity(study, cohort, plan.folds) | own, summarise(cohort, plan)
-        ):
+        if is_due := self.open_ledger(resources, sandbox, own, summarise(cohort, plan)):
             self._note_overlap()
             measured = MeasuredCohort(cohort, sandbox, self.private / CACHE_NAME)
             self._stacks = StackSearches(study, measured, measured.cache, self.private, self.progress, self.stop)

@@ -1,16 +1,15 @@
 """The scores of the paper's Tables 2 and 3, and the paired difference between two classifiers."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 
 import numpy as np
 
 from signsmith.metrics import scores
-from signsmith.metrics.bootstrap import Interval, bootstrap, estimates, mean_over_parts, patient_weights
-from signsmith.metrics.held_out import FoldPredictions
+from signsmith.metrics.bootstrap import RESAMPLES, Interval, estimates, mean_over_parts
+from signsmith.metrics.held_out import FoldPredictions, resampled
 from signsmith.storage import Record
 
-MEASURES = {"balanced_accuracy": scores.balanced_accuracy, "macro_f1": scores.macro_f1}
+MEASURES = ("balanced_accuracy", "macro_f1")
 
 
 class Metrics(Record):
@@ -47,30 +46,21 @@ def class_metrics(counts: np.ndarray) -> tuple[Metrics, list[Metrics | None]]:
 
 def compare(parts: Mapping[str, Sequence[FoldPredictions]], stack: str) -> dict[str, Comparison]:
     """From each classifier's predictions for the same images. `stack` names the one that leads or trails."""
-    by_part, totals = [], dict.fromkeys(parts, np.array(0))
-    for number, whole in enumerate(parts[stack]):
-        calls, classes = {name: own[number].calls for name, own in parts.items()}, whole.probabilities.shape[1]
-        measures = partial(_measures, whole.labels, calls, classes)
-        by_part.append(bootstrap(measures, patient_weights(whole.groups, number)))
-        totals = {name: totals[name] + scores.confusion(whole.labels, calls[name], classes) for name in parts}
-    draws, comparisons = mean_over_parts(by_part), {}
-    for name in parts:
-        overall, by_class = class_metrics(totals[name])
+    draws, comparisons = {name: _draws(own) for name, own in parts.items()}, {}
+    for name, own in parts.items():
+        counts = [scores.confusion(part.labels, part.calls, part.probabilities.shape[1]) for part in own]
+        overall, by_class = class_metrics(np.sum(counts, 0))
         comparisons[name] = Comparison(
-            scores=estimates({each: draws[name, each] for each in MEASURES}),
-            stack_leads_by=estimates({each: draws[stack, each] - draws[name, each] for each in MEASURES}),
+            scores=estimates({each: draws[name][each] for each in MEASURES}),
+            stack_leads_by=estimates({each: draws[stack][each] - draws[name][each] for each in MEASURES}),
             overall=overall,
             by_class=by_class,
         )
     return comparisons
 
 
-def _measures(
-    labels: np.ndarray, calls: Mapping[str, np.ndarray], classes: int, weights: np.ndarray
-) -> dict[tuple[str, str], np.ndarray]:
-    """By classifier and measure."""
-    counts = ((name, scores.confusion(labels, own, classes, weights)) for name, own in calls.items())
-    return {(name, each): measure(own) for name, own in counts for each, measure in MEASURES.items()}
+def _draws(parts: Sequence[FoldPredictions]) -> dict[str, np.ndarray]:
+    return mean_over_parts([resampled(part, number, None, RESAMPLES) for number, part in enumerate(parts)])
 
 
 def _mcc(counts: np.ndarray) -> float:

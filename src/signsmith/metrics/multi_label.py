@@ -1,26 +1,14 @@
 """Scores of classes or concepts alike, as booleans shaped (images, targets), with bootstrap intervals."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from signsmith.metrics import scores
 from signsmith.metrics.bootstrap import Interval, bootstrap, estimates, mean_over_parts, patient_weights
-from signsmith.metrics.held_out import FoldScores
+from signsmith.metrics.held_out import FoldPredictions, FoldScores
 from signsmith.storage import Record
-
-
-@dataclass(frozen=True)
-class TargetPredictions:
-    """One held-out fold. All but `groups` are shaped (images, targets)."""
-
-    name: str
-    groups: np.ndarray
-    present: np.ndarray
-    probabilities: np.ndarray
-    calls: np.ndarray
 
 
 class TargetScore(Record):
@@ -55,34 +43,30 @@ def macro_f1(present: np.ndarray, calls: np.ndarray, weights: np.ndarray | None 
     return scores.mean_of_known(f1(present, calls, weights))
 
 
-def metrics(part: TargetPredictions, weights: np.ndarray) -> dict[str, np.ndarray]:
-    found, missed, _ = tallies(part.present, part.calls, weights)
-    areas = [scores.auroc(*pair, weights) for pair in zip(part.present.T, part.probabilities.T, strict=True)]
+def metrics(part: FoldPredictions, weights: np.ndarray) -> dict[str, np.ndarray]:
+    found, missed, _ = tallies(part.labels, part.calls, weights)
+    areas = [scores.auroc(*pair, weights) for pair in zip(part.labels.T, part.probabilities.T, strict=True)]
     return {
-        "macro_f1": macro_f1(part.present, part.calls, weights),
+        "macro_f1": macro_f1(part.labels, part.calls, weights),
         "auroc": scores.mean_of_known(np.stack(areas, -1)),
         "mean_recall": scores.mean_of_known(scores.ratio(found, found + missed)),
     }
 
 
-def resampled(part: TargetPredictions, number: int) -> dict[str, np.ndarray]:
+def resampled(part: FoldPredictions, number: int) -> dict[str, np.ndarray]:
     return bootstrap(partial(metrics, part), patient_weights(part.groups, number))
 
 
-def score_targets(parts: Sequence[TargetPredictions], names: Sequence[str]) -> TargetScores:
+def score_targets(parts: Sequence[FoldPredictions], names: Sequence[str]) -> TargetScores:
+    """Each part's labels, probabilities and calls are shaped (images, targets)."""
     draws = [resampled(part, number) for number, part in enumerate(parts)]
-    pooled = np.vstack([part.present for part in parts]), np.vstack([part.calls for part in parts])
-    rows = zip(names, *tallies(*pooled), f1(*pooled), strict=True)
-    return TargetScores(
-        overall=estimates(mean_over_parts(draws)),
-        folds=[
-            FoldScores(name=part.name, images=len(part.groups), metrics=estimates(each))
-            for part, each in zip(parts, draws, strict=True)
-        ],
-        targets=[
-            TargetScore(
-                name=name, found=found, missed=missed, wrongly_found=wrong, f1=None if np.isnan(own) else round(own, 4)
-            )
-            for name, found, missed, wrong, own in rows
-        ],
-    )
+    pooled = np.vstack([part.labels for part in parts]), np.vstack([part.calls for part in parts])
+    targets = [
+        TargetScore(name=name, found=found, missed=missed, wrongly_found=wrong, f1=round(own, 4) if own >= 0 else None)
+        for name, found, missed, wrong, own in zip(names, *tallies(*pooled), f1(*pooled), strict=True)
+    ]
+    folds = [
+        FoldScores(name=part.name, images=len(part.groups), metrics=estimates(each))
+        for part, each in zip(parts, draws, strict=True)
+    ]
+    return TargetScores(overall=estimates(mean_over_parts(draws)), folds=folds, targets=targets)

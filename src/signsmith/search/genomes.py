@@ -69,9 +69,8 @@ class GenomeSearches:
         try:
             if self._ask_agent(name, evaluator) or not evaluator.finished:
                 seeds = [GenomeCandidate(genome=each.genome, origin="author") for each in evaluator.finished]
-                Evolution(design.space, evaluator, Random(seed), design.population, design.generations).run(
-                    design.strategy, seeds
-                )
+                evolution = Evolution(design.space, evaluator, Random(seed), design.population, design.generations)
+                evolution.run(design.strategy, seeds)
         except BudgetSpent as reason:
             early = str(reason)
         if not evaluator.finished and evaluator.trials:  # a budget ran out during screening
@@ -79,10 +78,8 @@ class GenomeSearches:
             evaluator([max(evaluator.trials.values(), key=lambda trial: trial.fitness)])
         best = evaluator.best()
         self._ledger.append("search_ended", {"early": early}, key=name)
-        facts, in_words = (
-            {"genome": best.id, "fitness": best.fitness},
-            f", with a cross-validated F1 of {best.fitness:.3f}",
-        )
+        facts = {"genome": best.id, "fitness": best.fitness}
+        in_words = f", with a cross-validated F1 of {best.fitness:.3f}"
         return SearchResult(name, self._model(name, evaluator, best), evaluator.rows, facts, in_words)
 
     def _ask_agent(self, name: str, evaluator: Evaluator) -> bool:
@@ -100,10 +97,8 @@ class GenomeSearches:
         rounds = [entry.data for entry in ledger.of_kind("proposals") if entry.data["search"] == name]
         for proposals in rounds:
             train([Genome.model_validate(each["genome"]) for each in proposals["proposals"] if not each["refusal"]])
-        brief, check_time = (
-            brief_for(study, evaluator.data.targets, name),
-            partial(self._searches.check, lambda: True),
-        )
+        brief = brief_for(study, evaluator.data.targets, name)
+        check_time = partial(self._searches.check, lambda: True)
         agent = GenomeAgent(brief, caller, self.library, ledger, train, check_time, self._progress)
         return bool(agent.run(checkpoints_path(ledger.folder, name))["evolve"])
 
@@ -115,16 +110,14 @@ class GenomeSearches:
         ood = OodDetector.fit(features, cohort.groups[evaluator.rows]) if name == FINAL else None
         trained["head.weight"] = (trained["head.weight"] * decision.slopes[:, None]).astype(np.float32)
         trained["head.bias"] = (trained["head.bias"] * decision.slopes + decision.offsets).astype(np.float32)
+        identity = self._ledger.entries[0].data["identity"]
         manifest = Manifest(
             task=study.task,
             genome=genome,
             classes=() if targets.multi_label else targets.names,
             concepts=targets.names if targets.multi_label else (),
             positive=None if targets.multi_label else cohort.positive,
-            **{
-                fact: self._ledger.entries[0].data["identity"][fact]
-                for fact in ("ungrounded", "author", "uses_language_model", "recipe")
-            },
+            **{fact: identity[fact] for fact in ("ungrounded", "author", "uses_language_model", "recipe")},
             development_images=len(evaluator.rows),
             development_fingerprint=cohort.fingerprint(evaluator.rows),
             versions={"torch": metadata.version("torch")},

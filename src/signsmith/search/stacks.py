@@ -63,10 +63,8 @@ class StackSearches:
             encodings.fill(np.concatenate(list(rows.values())))
             builder = StackBuilder(study, basis, encodings, trainers, self.private / TRAININGS, check)
             if is_paper := study.recipe == "paper":  # one of these keeps every worker busy
-                count, epochs = (
-                    len(cohort.classes) * sum(each.folds for each in points(study.stack)),
-                    study.stack.epochs,
-                )
+                count = len(cohort.classes) * sum(each.folds for each in points(study.stack))
+                epochs = study.stack.epochs
                 self.progress(f"Each of {len(rows)} stacks fine-tunes up to {count:,} ViTs for {epochs} epochs")
             for result in map(build, rows) if is_paper else trainers.each(build, rows):
                 check()

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Annotated, Any
 
+import numpy as np
 from fastapi import APIRouter, Form
 from pydantic import BaseModel, Json
 from starlette.responses import HTMLResponse, StreamingResponse
@@ -16,11 +17,16 @@ from signsmith.assistant.enquiry import ABOUT_A_FINDING, MAX_CHARACTERS
 from signsmith.assistant.finding import Finding
 from signsmith.assistant.safety import warnings
 from signsmith.errors import SignsmithError
+from signsmith.models.predictor import Prediction, Predictor
+from signsmith.programs.toolkit.field import without_padding
 from signsmith.reports.finding import finding_of
-from signsmith.web.explanation import explain
+from signsmith.reports.gallery import data_url, outline_path, region_of
+from signsmith.sandbox.worker import ProgramFault
 from signsmith.web.rendering import page, render
 from signsmith.web.state import AppState, State
 from signsmith.web.uploads import Upload
+
+MAIN_REGION = "lesion"
 
 router = APIRouter(include_in_schema=False)
 
@@ -56,8 +62,35 @@ def examine(state: State, upload: Upload) -> HTMLResponse:
             finding=finding,
             notices=[each for each in warnings("", "", finding) if each.kind in ("urgent", "unsure", "unfamiliar")],
             has_index=bool(state.index),
-            **explain(loaded.predictor, pixels, prediction),
+            **_explain(loaded.predictor, pixels, prediction),
         )
+
+
+def _explain(predictor: Predictor, pixels: np.ndarray, prediction: Prediction) -> dict[str, Any]:
+    """The measured regions of one photograph, and each sign beside its range in each class."""
+    model, shown = predictor.model.sign_model, without_padding(pixels)  # signs see no padding
+    retained = model.manifest.signs if model else ()
+    leading = [each.sign for each in prediction.reasons if each.contribution > 0]
+    order = sorted(retained, key=lambda each: ([*leading, each.sign.name].index(each.sign.name), -each.importance))
+    regions = {region_of(each.sign): each.sign for each in order if each.sign.region}
+    if order:
+        regions[MAIN_REGION] = order[0].sign.model_copy(update={"region": MAIN_REGION})
+    outlines = {}
+    if predictor.sandbox and regions:
+        with suppress(ProgramFault):
+            (masks,) = predictor.sandbox.outline(list(regions.values()), [pixels], np.asarray)
+            outlines = dict(zip(regions, map(outline_path, masks), strict=True))
+    signs = [
+        {"retained": each, "value": prediction.signs[each.sign.name], "outline": outlines.get(region_of(each.sign))}
+        for each in order
+    ]
+    return {
+        "picture": {"url": data_url(shown), "width": shown.shape[1], "height": shown.shape[0]},
+        "outline": outlines.get(MAIN_REGION),
+        "leading": signs[: len(leading)],
+        "others": signs[len(leading) :],
+        "classes": predictor.model.manifest.classes,
+    }
 
 
 @router.post("/clinic/chat")

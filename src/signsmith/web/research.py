@@ -7,14 +7,16 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 import signsmith
 from signsmith.errors import InputError
+from signsmith.jobs.refine.approval import status
+from signsmith.reports.digest import REASONS, digest_lines
 from signsmith.reports.evolution import EvolutionLog
 from signsmith.reports.run_log import REPORT
+from signsmith.reports.stack import StackLog
 from signsmith.runs.folder import FINAL, PRIVATE
-from signsmith.storage import Record, sha256
+from signsmith.storage import Record, read_record, sha256
 from signsmith.study.settings import Study
 from signsmith.web.folders import folders_under
 from signsmith.web.launcher import RunForm
-from signsmith.web.overviews import overview
 from signsmith.web.program_diff import changes, programs_of
 from signsmith.web.rendering import link, page
 from signsmith.web.run_views import NotFound, Run, RunSummary, RunView, list_runs
@@ -90,7 +92,7 @@ def watch(state: State, name: str) -> HTMLResponse:
         if job is None:
             raise
         return page("run.html", run=None, summary=RunSummary(name, job.form.task), job=job, is_running=is_running)
-    return page("run.html", run=run, summary=run.summary, job=job, is_running=is_running, **overview(run))
+    return page("run.html", run=run, summary=run.summary, job=job, is_running=is_running, **_overview(run))
 
 
 @router.get("/run/report")
@@ -131,6 +133,32 @@ def compare(state: State, name: Annotated[tuple[str, ...], Query()] = ()) -> HTM
         weights=sorted(weights.items(), key=lambda item: -sum(item[1].values())),
         is_like_for_like=all(split and split == splits[0] for split in splits),
     )
+
+
+def _overview(run: RunView) -> dict[str, Any]:
+    """What the first page of each kind of run shows."""
+    if run.summary.damage:
+        return {}
+    if run.summary.kind == "refine":
+        state = status(run.folder)
+        night = state.last_night
+        digest, alerts = (list(digest_lines(night)), list(map(str, night.alerts))) if night else ([], [])
+        return {"refinement": state, "digest": digest, "alerts": alerts, "reasons": REASONS}
+    if run.summary.kind == "benchmark":
+        return _benchmark(run)
+    log = StackLog(run.folder) if run.summary.kind == "stack" else run.log
+    return {"log": log, "notes": log.notes() if run.summary.is_finished else []}
+
+
+def _benchmark(run: RunView) -> dict[str, Any]:
+    from signsmith.evals.report import FORMAT_VERSION, SUMMARY, ArmResult  # brings all that a search needs
+
+    class Shown(Record, extra="ignore"):
+        arms: list[ArmResult]
+        not_run: dict[str, str]
+        notes: list[str]
+
+    return {"benchmark": read_record(run.file(SUMMARY), Shown, FORMAT_VERSION)} if run.has(SUMMARY) else {}
 
 
 def _terms(study: Study) -> tuple[Record | None, str]:

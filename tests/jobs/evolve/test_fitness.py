@@ -7,14 +7,15 @@ from sklearn.metrics import f1_score, roc_auc_score
 from signsmith.boundary.genome_feedback import GenomeFeedback, TargetFeedback
 from signsmith.classifiers.decision_rule import sigmoid
 from signsmith.classifiers.evolution.calibration import CalibratedRule
-from signsmith.metrics.multi_label import TargetPredictions, macro_f1, score_targets
+from signsmith.metrics.held_out import FoldPredictions
+from signsmith.metrics.multi_label import macro_f1, score_targets
 
 
 @given(st.integers(0, 1000))
 def test_scores_agree_with_scikit_learn(seed):
     random = np.random.default_rng(seed)
     present, probabilities = random.random((60, 3)) < 0.4, random.random((60, 3))
-    part = TargetPredictions("a", np.arange(60) // 2, present, probabilities, probabilities > 0.5)
+    part = FoldPredictions("a", present, np.arange(60) // 2, probabilities, probabilities > 0.5)
     scores = score_targets([part], "xyz")
     f1 = scores.overall["macro_f1"]
     assert f1.low < f1.value < f1.high

@@ -11,14 +11,31 @@ import numpy as np
 import platformdirs
 from safetensors import SafetensorError, safe_open
 
-from signsmith.assistant.encoders.files import model_file
 from signsmith.assistant.encoders.tokenizer import Text, Tokenizer
 from signsmith.assistant.settings import AssistantSettings
 from signsmith.errors import InputError
+from signsmith.hub import NotFetched, hub_file
 from signsmith.storage import canonical_json, sha256, write_atomically
 
 MAX_TOKENS = 384
 GRAPH_VERSION = 1  # of the cached graphs: raise it with any change to graph.py
+
+
+def model_file(model: str, name: str, *, offline: bool) -> Path:
+    """In a folder, in the hub's cache, or on the hub."""
+    folder = Path(model).expanduser()
+    if folder.is_dir():
+        if not (folder / name).is_file():
+            raise InputError(f"The model folder {folder} has no {name}. Copy the whole model there.")
+        return folder / name
+    try:
+        return hub_file(model, name, offline)
+    except NotFetched as cause:
+        reason = "this run is offline" if offline else f"the hub did not supply it ({cause})"
+        raise InputError(
+            f"{name} of the model {model} is not on this machine, and {reason}. Check the name, or run "
+            f"`hf download {model} --local-dir FOLDER` elsewhere and name that folder in the settings."
+        ) from None
 
 
 def read_config(model: str, settings: AssistantSettings, name: str = "config.json") -> dict[str, Any]:
@@ -34,10 +51,8 @@ class _Encoder:
         family = self.config.get("model_type")
         if family not in ("bert", "roberta") or self.config.get("hidden_act") != "gelu":
             raise InputError(f"{model} is a {family} model. Name a BERT or RoBERTa model with GELU activations.")
-        vocabulary, weights = (
-            model_file(model, name, offline=settings.network.offline)
-            for name in ("tokenizer.json", "model.safetensors")
-        )
+        vocabulary = model_file(model, "tokenizer.json", offline=settings.network.offline)
+        weights = model_file(model, "model.safetensors", offline=settings.network.offline)
         try:
             self._file = safe_open(weights, "np")
         except SafetensorError:

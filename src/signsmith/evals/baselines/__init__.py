@@ -10,19 +10,24 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
+
+from signsmith.cache import Cache, key_of
 from signsmith.cohort.cohort import Cohort
 from signsmith.discovery import modules_defining
 from signsmith.errors import SignsmithError
 from signsmith.evals.arms import Arm, Description, Unavailable
-from signsmith.evals.features import Features
 from signsmith.evals.plan import Plan
-from signsmith.evals.tuning import FAMILIES, tuned
+from signsmith.evals.shifts import PLAIN, shifted
+from signsmith.evals.tuning import FAMILIES, Values, tuned
 from signsmith.extras import require_extra
 from signsmith.networks.checkpoints import Checkpoint
 from signsmith.networks.preprocessing import Embed
 from signsmith.study.settings import Study
 
 VERSION = 1  # of the baselines' recipes: raising it has stored results redone
+FEATURES_VERSION = 1
+BATCH = 16
 
 
 @dataclass(frozen=True)
@@ -37,8 +42,24 @@ class Bench:
     def checkpoint(self, name: str) -> Checkpoint:
         return Checkpoint(name, self.study.network.offline)
 
-    def features(self, arm: Description, load: Callable[[], Embed]) -> Features:
-        return Features(self.cohort, self.private / "features", arm.digest, load)
+    def features(self, arm: Description, load: Callable[[], Embed]) -> Values:
+        """A vector for each image, kept under `private/` for all folds. `load` is called only if one is missing."""
+        path = self.private / "features" / f"{key_of([FEATURES_VERSION, arm.digest])[:16]}.sqlite"
+        embed, cache = functools.cache(load), functools.cache(lambda: Cache(path))
+
+        def vectors(rows: np.ndarray, shift: str = PLAIN) -> np.ndarray:
+            cohort = shifted(self.cohort, shift)
+            keys = {row: f"{shift} {cohort.digests[row]}" for row in rows}
+            known = {key: vector for key in keys.values() if (vector := cache().get(key))}
+            missing = sorted({key: row for row, key in keys.items() if key not in known}.items())
+            for start in range(0, len(missing), BATCH):
+                batch = dict(missing[start : start + BATCH])
+                made = embed()([cohort.pixels[row] for row in batch.values()]).astype(np.float32)
+                cache().put(new := dict(zip(batch, map(bytes, made), strict=True)))
+                known |= new
+            return np.stack([np.frombuffer(known[keys[row]], np.float32) for row in rows])
+
+        return vectors
 
     def on_features(self, arm: Description, family: str, load: Callable[[], Embed]) -> Arm:
         """A learner of `FAMILIES`, tuned on a vector for each image."""

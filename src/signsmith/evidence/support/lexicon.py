@@ -29,7 +29,7 @@ def load(name: str) -> dict[str, Any]:
 def rules_digest() -> str:
     """Of the lexicon and the code that reads it, down to what counts as a word or a sentence."""
     parts = sorted(files(__package__).iterdir(), key=lambda part: part.name)
-    parts += [files("signsmith.evidence") / name for name in ("words.py", "stemming.py", "sentences.py", "checks.py")]
+    parts += [files("signsmith.evidence") / name for name in ("words.py", "sentences.py", "checks.py")]
     return sha256("".join(part.read_text("utf-8") for part in parts if part.name.endswith((".py", ".toml"))))[:16]
 
 

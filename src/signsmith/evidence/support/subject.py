@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache
 from typing import Literal, NamedTuple
 
-from signsmith.evidence.stemming import truncated
 from signsmith.evidence.support.lexicon import Phrasebook, entries, load
-from signsmith.evidence.words import words
+from signsmith.evidence.words import truncated, words
 
 Topic = Literal["subject", "broader", "other", "none"]
 IN_QUOTE = 3

@@ -1,14 +1,12 @@
 """Alerts when a site's newer images give the champion's signs other values than it was fitted on."""
 
-from collections.abc import Callable, Sequence
-
 import numpy as np
 
-from signsmith.cohort.cohort import Cohort
 from signsmith.cohort.words import first_few
 from signsmith.jobs.refine.night import Night
 from signsmith.jobs.refine.patient_split import PatientSplit
 from signsmith.metrics.sign_statistics import describe
+from signsmith.models.signs import SignModel
 from signsmith.reports.digest import Drift
 from signsmith.search.measured_cohort import MeasuredCohort
 
@@ -20,13 +18,10 @@ STANDARD_ERRORS = 4  # every sign is looked at for every site on every night
 
 def look_for_drift(night: Night, measured: MeasuredCohort, rows: np.ndarray, split: PatientSplit) -> None:
     """Among the development `rows`, once a night."""
-    journal, champion, cohort = night.journal, night.journal.champion, measured.cohort
+    journal, champion = night.journal, night.journal.champion
     if not champion or journal.last("drift", night.number) or (model := journal.load(champion).sign_model) is None:
         return
-    signs, first_nights = [sign.name for sign in model.signs], split.first_nights(cohort)
-    found = find_drift(
-        cohort, rows, first_nights, champion.night, signs, lambda some: model.measure(measured.inputs(some))
-    )
+    found = _drift(model, champion.night, measured, rows, split.first_nights(measured.cohort))
     for site in dict.fromkeys(each.site for each in found):
         names = [each.sign for each in found if each.site == site]
         text = f"At {site}, newer images differ from the champion's own in {first_few(names)}."
@@ -34,18 +29,14 @@ def look_for_drift(night: Night, measured: MeasuredCohort, rows: np.ndarray, spl
     journal.record("drift", {"night": night.number, "signs": [each.model_dump() for each in found]})
 
 
-def find_drift(
-    cohort: Cohort,
-    rows: np.ndarray,
-    first_nights: np.ndarray,
-    fitted_night: int,
-    signs: Sequence[str],
-    measure: Callable[[np.ndarray], np.ndarray],
+def _drift(
+    model: SignModel, fitted: int, measured: MeasuredCohort, rows: np.ndarray, first_nights: np.ndarray
 ) -> list[Drift]:
     """Largest first. A site that the champion hardly knows is compared with all the others."""
+    cohort = measured.cohort
     newest_first = np.array(sorted(rows, key=lambda row: (-first_nights[row], cohort.digests[row])))
     one_a_patient = newest_first[np.sort(np.unique(cohort.groups[newest_first], return_index=True)[1])]
-    is_newer, found = first_nights[one_a_patient] > fitted_night, []
+    is_newer, found = first_nights[one_a_patient] > fitted, []
     for site, name in enumerate(cohort.site_names or ("all",)):
         here = cohort.sites[one_a_patient] == site
         known = ~is_newer & here if (~is_newer & here).sum() >= FEWEST_PATIENTS else ~is_newer
@@ -53,7 +44,7 @@ def find_drift(
         if min(len(newer), len(older)) < FEWEST_PATIENTS:
             continue
         both, is_new = np.concatenate([newer, older]), np.repeat([1, 0], [len(newer), len(older)])
-        values, labels = measure(both), cohort.labels[both]
+        values, labels = model.measure(measured.inputs(both)), cohort.labels[both]
         counts = np.array([np.bincount(is_new[labels == label], minlength=2) for label in np.unique(labels)])
         counts = counts[counts.min(1) >= 3]  # as `describe` does
         if not len(counts):
@@ -63,8 +54,8 @@ def find_drift(
         aurocs = describe(filled, is_new, labels, 2).class_auroc[:, 1]
         error = np.sum(12 * counts.prod(1) / (counts.sum(1) + 1)) ** -0.5
         found += [
-            Drift(site=name, sign=sign, auroc=round(auroc, 2), patients=len(newer))
-            for sign, auroc in zip(signs, aurocs, strict=True)
+            Drift(site=name, sign=sign.name, auroc=round(auroc, 2), patients=len(newer))
+            for sign, auroc in zip(model.signs, aurocs, strict=True)
             if abs(auroc - 0.5) >= max(LARGE_SHIFT, STANDARD_ERRORS * error)
         ]
     return sorted(found, key=lambda each: -abs(each.auroc - 0.5))

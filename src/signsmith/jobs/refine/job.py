@@ -65,9 +65,8 @@ def refine(
     >>> signsmith.refine(study, "refined-example").status
     'promoted'
     """
-    return NightJob(
-        study, Path(out), progress, Path(champion) if champion else None, today or datetime.date.today()
-    ).run()
+    adopted = Path(champion) if champion else None
+    return NightJob(study, Path(out), progress, adopted, today or datetime.date.today()).run()
 
 
 class NightJob(Job[FrozenModel, NightResult]):
@@ -114,7 +113,7 @@ class NightJob(Job[FrozenModel, NightResult]):
         is_sound = latest is not None and not self._barred.bars(latest)
         if latest and is_sound and latest.night == night.number:
             return
-        programs = search_tonight(night, self._measured, self._fitter.rows, self._barred, self._is_changed)
+        programs = search_tonight(night, self._fitter, self._is_changed)
         if latest and is_sound and latest.made_from == self._made_from and not programs:
             return
         self._progress("Fitting a challenger")

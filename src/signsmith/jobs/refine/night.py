@@ -68,14 +68,8 @@ class Night:
             self.progress(f"ALERT: {alert.text}")
 
     def _head(self) -> dict[str, Any]:
-        entries, spent = self.ledger.entries, spent_in(self.ledger).model_dump()
-        return {
-            "night": self.number,
-            "date": self.date,
-            "entries": len(entries),
-            "head": entries[-1].hash,
-            "spent": spent,
-        }
+        head = {"entries": len(self.ledger.entries), "head": self.ledger.entries[-1].hash}
+        return {"night": self.number, "date": self.date, **head, "spent": spent_in(self.ledger).model_dump()}
 
     def _report(self, notes: list[str], status: NightStatus | None) -> NightResult:
         def current() -> NightResult:

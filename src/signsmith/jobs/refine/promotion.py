@@ -24,13 +24,9 @@ BETTER_VALIDATION = 0.01
 
 class PromotionTest:
     def __init__(self, night: Night, stacks: StackSearches, split: PatientSplit) -> None:
-        self.journal, self.night, self.settings, self._alert = (
-            night.journal,
-            night.number,
-            night.study.refine,
-            night.alert,
-        )
-        self.cohort, self.split, self._inputs, self._notes = stacks.measured.cohort, split, stacks.inputs, night.notes
+        self.journal, self.night, self.settings = night.journal, night.number, night.study.refine
+        self._alert, self._notes, self._inputs = night.alert, night.notes, stacks.inputs
+        self.cohort, self.split = stacks.measured.cohort, split
 
     def challenge(self, challenger: Contender) -> None:
         """Promote it if there is no champion or if it wins, unless a person must first approve."""
@@ -72,9 +68,8 @@ class PromotionTest:
         elif not terms.items() <= opened.items():
             return "Tonight's test was interrupted, and its patients or models have changed since."
         right = (self._calls_rightly(self.journal.load(each), rows) for each in (champion, challenger))
-        result = paired_test(
-            Pairs(cohort.labels[rows], cohort.groups[rows], cohort.sites[rows], *right), opened["level"]
-        )
+        pairs = Pairs(cohort.labels[rows], cohort.groups[rows], cohort.sites[rows], *right)
+        result = paired_test(pairs, opened["level"])
         sites = [(cohort.site_names or ("all",))[site] for site in result.worse_at]
         outcome = {"night": self.night, "model": challenger.path, "won": result.is_better, "worse_at": sites}
         self.journal.record("comparison", result.model_dump() | outcome)

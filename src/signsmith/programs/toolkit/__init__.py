@@ -4,6 +4,8 @@ This package travels as source text into the sandbox and into model files, so it
 and its own modules by relative name.
 """
 
+# ruff: noqa: F401
+
 from .artefacts import glare_mask, hair_mask, ink_mask, paint_over
 from .border import border_profiles, notch_depths, radial_profile
 from .colour import colour_distance, colour_share, median_colour, optical_density, to_lab
@@ -32,62 +34,4 @@ from .segmentation import central_part, otsu, segment_lesion
 from .shape import axes, circularity, mirror_asymmetry, outline, radius, solidity, upright
 from .texture import alignment, band_pass, blur, entropy, gradient, spots_and_lines
 
-__all__ = [
-    "Scene",
-    "alignment",
-    "as_bytes",
-    "axes",
-    "band_pass",
-    "blur",
-    "border_profiles",
-    "central_part",
-    "centroid",
-    "circularity",
-    "colour_distance",
-    "colour_share",
-    "correlation_in",
-    "edge_share",
-    "entropy",
-    "erase_marks",
-    "field_of_view",
-    "fill_holes",
-    "glare_mask",
-    "gradient",
-    "grow",
-    "hair_mask",
-    "illumination",
-    "ink_mask",
-    "label_parts",
-    "largest_part",
-    "mass",
-    "match_colour",
-    "mean_in",
-    "median_colour",
-    "mirror_asymmetry",
-    "notch_depths",
-    "optical_density",
-    "otsu",
-    "outline",
-    "padded",
-    "paint_over",
-    "part_areas",
-    "percentile_in",
-    "radial_profile",
-    "radius",
-    "ratio",
-    "sample_in",
-    "segment_lesion",
-    "segment_scan",
-    "shared",
-    "sign",
-    "signed_depth",
-    "slopes",
-    "solidity",
-    "spots_and_lines",
-    "spread_in",
-    "streakiness",
-    "structures",
-    "tissue",
-    "to_lab",
-    "upright",
-]
+__all__ = sorted(name for name, value in globals().items() if callable(value))
