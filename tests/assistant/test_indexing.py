@@ -15,7 +15,7 @@ from support.assistant_library import LEAFLETS, SETTINGS, pdf
 
 from signsmith.assistant.assistant import Assistant
 from signsmith.assistant.indexing import LOCK_NAME, build_index
-from signsmith.assistant.store import KeywordSearch, PassageStore, passages_of, rows_of
+from signsmith.assistant.store import KeywordSearch, PassageStore, rows_of
 from signsmith.assistant.vectors import Matrix
 from signsmith.errors import InputError
 from signsmith.evidence.document import Document, Section
@@ -147,7 +147,7 @@ def test_a_newer_or_damaged_index_is_refused(index):
 )
 def test_passages_are_bounded_and_lose_no_text(parts):
     document = Document(id="file:0", origin="file", title="T", sections=(Section(text="".join(parts), page=3),))
-    pieces = list(passages_of(document))
+    pieces = rows_of("key", [document])
     assert all(0 < len(piece.text) <= 1125 and piece.page == 3 for piece in pieces)
     assert "".join("".join(piece.text for piece in pieces).split()) == "".join("".join(parts).split())
 

@@ -47,8 +47,8 @@ def other():
         yield server
 
 
-def fetcher(folder, network=None, **limits):
-    return Fetcher(Gateway(Ledger(folder), network or NetworkSettings()), **limits)
+def fetcher(folder, network=None):
+    return Fetcher(Gateway(Ledger(folder), network or NetworkSettings()))
 
 
 def redirect(location):
@@ -156,9 +156,10 @@ def test_credentials_reach_their_origin_and_nothing_else(tmp_path, server, other
     assert KEY["api_key"] not in caplog.text + reply.url + client.gateway.ledger.path.read_text()
 
 
-def test_size_is_capped_after_decompression(tmp_path, server):
+def test_size_is_capped_after_decompression(tmp_path, server, monkeypatch):
     server.routes["/big"] = Response(gzip.compress(bytes(50 * 2**20), 1), headers={"content-encoding": "gzip"})
-    client = fetcher(tmp_path, max_bytes=2**20)
+    monkeypatch.setattr(fetch, "MAX_BYTES", 2**20)
+    client = fetcher(tmp_path)
     tracemalloc.start()
     with pytest.raises(Refused, match="larger than 1,048,576 bytes"):
         client.get(f"{server.url}/big", trusted=server.url)
@@ -168,7 +169,8 @@ def test_size_is_capped_after_decompression(tmp_path, server):
 
 
 @pytest.mark.parametrize("start", [b"HTTP/1.0 200 OK\r\nX-Slow: ", b"HTTP/1.0 200 OK\r\n\r\n"])
-def test_a_reply_that_trickles_is_cut_off(tmp_path, server, start):
+def test_a_reply_that_trickles_is_cut_off(tmp_path, server, start, monkeypatch):
+    monkeypatch.setattr(fetch, "MAX_SECONDS", 0.3)
     finished = threading.Event()
 
     def trickle(request):
@@ -180,7 +182,7 @@ def test_a_reply_that_trickles_is_cut_off(tmp_path, server, start):
 
     server.routes["/slow"] = trickle
     with pytest.raises(Unreachable, match="took more than"):
-        fetcher(tmp_path, max_seconds=0.3).get(f"{server.url}/slow", trusted=server.url)
+        fetcher(tmp_path).get(f"{server.url}/slow", trusted=server.url)
     assert not finished.is_set()
 
 

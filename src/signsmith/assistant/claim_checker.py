@@ -83,10 +83,9 @@ def _readings(claim: str, cited: Mapping[int, IndexedPassage]) -> Iterator[list[
         chosen.append(best)
         wanted = [stem for stem in wanted if not related(stem, pool[best])]
         yield list(chosen)
-    if chosen:
-        before = [piece for piece in pool if piece[:2] == (chosen[0].number, chosen[0].position - 1)]
-        if before and before[0] not in chosen:
-            yield chosen + before
+    for piece in pool if chosen else ():
+        if piece[:2] == (chosen[0].number, chosen[0].position - 1) and piece not in chosen:
+            yield [*chosen, piece]
 
 
 def _citations(evidence: list[_CitedSentence], cited: Mapping[int, IndexedPassage]) -> Iterator[PassageCitation]:

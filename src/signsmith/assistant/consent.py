@@ -40,10 +40,6 @@ class Permission:
         self._agreed, self._trusted = {consent} if isinstance(consent, str) else set(consent or ()), trusted
 
     def require(self, messages: Iterable[Outgoing]) -> None:
-        refused = [
-            message
-            for message in messages
-            if message.destination not in self._trusted and message.digest not in self._agreed
-        ]
-        if refused:
+        untrusted = (message for message in messages if message.destination not in self._trusted)
+        if refused := [message for message in untrusted if message.digest not in self._agreed]:
             raise ConsentRequired(refused)

@@ -28,9 +28,8 @@ def find_passages(enquiry: Enquiry, retriever: HybridRetriever, permission: Perm
         hits = retriever.search(query, permission, topic=topic, hints=hints)
         # The topic alone makes any of its passages look relevant, so the question's own words must be there too.
         if hits and (share_named(question, hits, retriever.rarity) >= 0.5 or hits[0].relevance > 2):
-            return RetrievedContext(
-                query, [hit.passage for hit in hits], topic, "" if is_general(question) else question
-            )
+            follow_up = "" if is_general(question) else question
+            return RetrievedContext(query, [hit.passage for hit in hits], topic, follow_up)
         if refers_back(question):
             return RetrievedContext(query, [])
     query = f"{enquiry.symptoms.rstrip('.')}. {question}" if enquiry.symptoms and refers_back(question) else question
@@ -65,10 +64,6 @@ def _topic(enquiry: Enquiry, retriever: HybridRetriever, permission: Permission)
             continue
         if is_terse(question):
             return " ".join(word for word in re.findall(r"[\w-]+", question) if specific(word))
-        passage = hits[0].passage
-        return min(passage.title, passage.section.rpartition(" > ")[2] or passage.title, key=_unlike_a_name)
+        title, section = hits[0].passage.title, hits[0].passage.section.rpartition(" > ")[2]
+        return min(title, section or title, key=lambda name: (not specific(name), len(name)))
     return ""
-
-
-def _unlike_a_name(heading: str) -> tuple[bool, int]:
-    return not specific(heading), len(heading)

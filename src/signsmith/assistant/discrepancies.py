@@ -172,8 +172,5 @@ def _spliced(claim: str, cited: list[Sentence], heading: str) -> bool:
 
 def in_figures(text: str) -> str:
     """Numbers as digits, since an entailment model takes "three" and "3" to differ."""
-    return re.sub(rf"(?i)\b({'|'.join(_SPELLED)})\b(?<!twice)(?<!double)| ?percent\b", _figure, text)
-
-
-def _figure(match: re.Match[str]) -> str:
-    return _SPELLED[match[1].lower()] if match[1] else "%"
+    spelled = rf"(?i)\b({'|'.join(_SPELLED)})\b(?<!twice)(?<!double)| ?percent\b"
+    return re.sub(spelled, lambda match: _SPELLED[match[1].lower()] if match[1] else "%", text)

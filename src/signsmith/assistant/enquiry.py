@@ -25,9 +25,9 @@ _GENERAL = frozenset(content("describe detail explain information know learn mea
 @dataclass(frozen=True)
 class Enquiry:
     question: str
-    finding: Finding | None = None
-    symptoms: str = ""
-    history: tuple[ChatTurn, ...] = ()
+    finding: Finding | None
+    symptoms: str
+    history: tuple[ChatTurn, ...]
 
 
 def enquire(
@@ -40,12 +40,8 @@ def enquire(
     if not all(isinstance(turn, ChatTurn | CitedAnswer) for turn in history):
         raise InputError("The history must hold earlier answers, or ChatTurn(question=…, answer=…).")
     said = (turn_of(turn) if isinstance(turn, CitedAnswer) else turn for turn in history[-MAX_TURNS:])
-    turns = tuple(
-        ChatTurn(
-            question=_typed(turn.question, "earlier question"), answer=_typed(turn.answer[:MAX_CHARACTERS], "answer")
-        )
-        for turn in said
-    )
+    typed = ((_typed(it.question, "earlier question"), _typed(it.answer[:MAX_CHARACTERS], "answer")) for it in said)
+    turns = tuple(ChatTurn(question=asked, answer=answer) for asked, answer in typed)
     return Enquiry(question or ABOUT_A_FINDING, finding, symptoms, turns)
 
 

@@ -119,13 +119,10 @@ class AnswerGenerator:
 
     def _replies(self, calls: Sequence[ModelCall], log: GenerationLog) -> list[str]:
         """A model that fails is named and left out. A wrong key or an awaited exchange reply is raised."""
-        limits = (model.max_output_tokens for model in self._settings.models)
         with ThreadPoolExecutor(len(calls)) as threads:
             try:
-                futures = [
-                    threads.submit(provider.complete, call, limit)
-                    for provider, call, limit in zip(self._providers, calls, limits, strict=True)
-                ]
+                asked = zip(self._providers, calls, self._settings.models, strict=True)
+                futures = [threads.submit(it.complete, call, model.max_output_tokens) for it, call, model in asked]
                 wait(futures)
             except KeyboardInterrupt:
                 self._stop.set()  # or leaving the block would wait for every reply

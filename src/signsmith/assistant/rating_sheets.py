@@ -76,11 +76,8 @@ def _rows(path: Path) -> Sequence[Sequence[object]]:
         if path.stat().st_size > MAX_SHEET_MB * 2**20:
             raise InputError(f"{path} is larger than {MAX_SHEET_MB} MB, so it is not a rating sheet.")
         if path.suffix.lower() in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
-            return (
-                CalamineWorkbook.from_path(path)
-                .get_sheet_by_index(0, load_merged_cells=False)
-                .to_python(skip_empty_area=False)
-            )
+            sheet = CalamineWorkbook.from_path(path).get_sheet_by_index(0, load_merged_cells=False)
+            return sheet.to_python(skip_empty_area=False)
         text = decode_text(path.read_bytes()) or ""
         # The hints in the header hold commas, so the separator is whichever sets the first column apart.
         readings = (list(csv.reader(io.StringIO(text, newline=""), delimiter=mark)) for mark in ",;\t")

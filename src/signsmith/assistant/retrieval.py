@@ -39,9 +39,8 @@ class HybridRetriever:
         self._embedder_name, self._embedder = state.embedder, open_embedder(state.embedder, settings)
         self.reranker = CrossEncoder(settings.reranker, settings)
         self.rarity = Rarity(self.reranker.tokenizer)
-        self._server = (
-            QdrantCollection(state.collection, settings.qdrant, gateway) if settings.qdrant and gateway else None
-        )
+        qdrant = settings.qdrant
+        self._server = QdrantCollection(state.collection, qdrant, gateway) if qdrant and gateway else None
         self._vectors: QdrantCollection | Matrix
         self._lock, self._revision = threading.Lock(), -1
         self._relevance = lru_cache(maxsize=64)(self._read)  # an answer follows its preview
@@ -116,7 +115,7 @@ class HybridRetriever:
         ]
 
     def _read(self, question: str, texts: tuple[str, ...]) -> list[float]:
-        return list(self.reranker.logits([(question, text) for text in texts])[:, 0].tolist())
+        return self.reranker.logits([(question, text) for text in texts])[:, 0].tolist()
 
 
 def _scaled(scores: dict[int, float]) -> dict[int, float]:

@@ -16,7 +16,7 @@ from signsmith.assistant.terms import roots
 from signsmith.errors import InputError
 from signsmith.evidence.bm25 import BM25
 from signsmith.evidence.chunking import chunks
-from signsmith.evidence.document import Document, Section
+from signsmith.evidence.document import Document
 from signsmith.storage import Record, require_version, sha256
 
 FORMAT_VERSION = 1
@@ -56,22 +56,16 @@ class Row(NamedTuple):
     link: str
 
 
-def passages_of(work: Document) -> Iterator[Section]:
-    """None crosses a section or a page."""
-    for section in work.sections:
-        if not _REFERENCES.search(section.heading):  # titles of other works match every question and answer none
-            for start, end in chunks(section.text, PASSAGE_CHARACTERS, MAX_PASSAGE_CHARACTERS, even=True):
-                yield Section(text=section.text[start:end], heading=section.heading, page=section.page)
-
-
 def rows_of(key: str, works: Iterable[Document]) -> list[Row]:
-    """One file's passages."""
+    """One file's passages. None crosses a section or a page."""
     rows = list[Row]()
     for work in works:
         link = f"https://doi.org/{work.doi}" if work.doi else work.url
-        for chunk in passages_of(work):
-            number = int(sha256(f"{key} {len(rows)}")[:ID_DIGITS], 16)
-            rows.append(Row(number, key, work.title, chunk.heading, chunk.page, chunk.text, link))
+        for section in work.sections:
+            if not _REFERENCES.search(section.heading):  # titles of other works match every question and answer none
+                for start, end in chunks(section.text, PASSAGE_CHARACTERS, MAX_PASSAGE_CHARACTERS, even=True):
+                    number, text = int(sha256(f"{key} {len(rows)}")[:ID_DIGITS], 16), section.text[start:end]
+                    rows.append(Row(number, key, work.title, section.heading, section.page, text, link))
     return rows
 
 

@@ -80,9 +80,8 @@ def audit(
     except BrokenLedger as broken:
         return Audit(status="failed", faults=[Fault(name=broken.fault, detail=broken.detail)])
     except (KeyError, TypeError, AttributeError, StopIteration):
-        return Audit(
-            status="failed", faults=[Fault(name="ledger-rewritten", detail="an entry is not one that signsmith writes")]
-        )
+        fault = Fault(name="ledger-rewritten", detail="an entry is not one that signsmith writes")
+        return Audit(status="failed", faults=[fault])
 
 
 def _check_contents(found: Examination, run: Path, entries: list[Entry]) -> None:
@@ -156,11 +155,7 @@ def _check_reasons(found: Examination, run: Path, entry: Entry) -> None:
 
     about = {"task": "", "classes": (), "live": found.live, "checker": DesignChecker()}
     for proposal in (each for each in map(Proposal.model_validate, entry.data["proposals"]) if not each.refusal):
-        passed = [
-            (each.reason, each.verdict)
-            for each in proposal.reasons
-            if each.verdict and each.verdict.status == "verified"
-        ]
+        passed = [(it.reason, it.verdict) for it in proposal.reasons if it.verdict and it.verdict.status == "verified"]
         if not passed and not found.ungrounded:
             found.fault("evidence-failed", "a genome was trained with no verified reason")
         for reason, verdict in passed:

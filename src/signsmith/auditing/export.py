@@ -13,13 +13,9 @@ UNGROUNDED = Verdict(status="could_not_check", reason="Ungrounded run: the sign 
 
 def export_evidence(run: Path | str, folder: Path) -> list[Path]:
     """The delivered model's evidence as CSV, BibTeX and RIS."""
-    evidence = [
-        (each.sign.claim, each.verdict or UNGROUNDED) for each in load_signs(model_path(Path(run))).manifest.signs
-    ]
-    files = {
-        folder / f"evidence.{suffix}": write(evidence)
-        for suffix, write in (("csv", to_csv), ("bib", to_bibtex), ("ris", to_ris))
-    }
-    for path, text in files.items():
-        write_atomically(path, text)
-    return list(files)
+    signs = load_signs(model_path(Path(run))).manifest.signs
+    evidence = [(each.sign.claim, each.verdict or UNGROUNDED) for each in signs]
+    writers = {folder / "evidence.csv": to_csv, folder / "evidence.bib": to_bibtex, folder / "evidence.ris": to_ris}
+    for path, write in writers.items():
+        write_atomically(path, write(evidence))
+    return list(writers)

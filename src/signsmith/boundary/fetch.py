@@ -80,8 +80,8 @@ def is_public(address: str) -> bool:
 class Fetcher:
     """Thread-safe. Each hop is recorded before it is sent; no cookie is ever sent."""
 
-    def __init__(self, gateway: Gateway, *, max_bytes: int = MAX_BYTES, max_seconds: float = MAX_SECONDS) -> None:
-        self.gateway, self._max_bytes, self._max_seconds = gateway, max_bytes, max_seconds
+    def __init__(self, gateway: Gateway) -> None:
+        self.gateway = gateway
         # The pool knows connections by address, so a kept one could serve a name that its certificate lacks.
         self._client = gateway.http_client(limits=httpx2.Limits(max_keepalive_connections=0))
         self._client.event_hooks["request"].append(_connect_to_pinned_address)  # after the gateway admits the name
@@ -96,20 +96,16 @@ class Fetcher:
         """
         if self.gateway.network.offline:
             raise Refused("this run is offline")
-        deadline = time.monotonic() + self._max_seconds
+        deadline = time.monotonic() + MAX_SECONDS
         try:
             first = hop = httpx2.URL(url)
             for _ in range(MAX_REDIRECTS + 1):
                 if not _is_plain(hop):
                     raise Refused("only plain http and https addresses are fetched")
                 hop = hop.copy_with(fragment=None)
-                reply = self._send(
-                    hop,
-                    is_trusted=trusted is not None and _origin(hop) == _origin(httpx2.URL(trusted)),
-                    credentials=credentials if _origin(hop) == _origin(first) else {},
-                    accept=accept,
-                    deadline=deadline,
-                )
+                is_trusted = trusted is not None and _origin(hop) == _origin(httpx2.URL(trusted))
+                own = credentials if _origin(hop) == _origin(first) else {}
+                reply = self._send(hop, is_trusted=is_trusted, credentials=own, accept=accept, deadline=deadline)
                 if reply.status not in (301, 302, 303, 307, 308) or "location" not in reply.headers:
                     return reply
                 hop = _without(credentials, hop.join(reply.headers["location"]))
@@ -143,7 +139,7 @@ class Fetcher:
 
     def _exchange(self, request: httpx2.Request, deadline: float) -> HttpResponse:
         url, content = request.url, bytearray()
-        late = Unreachable(f"{url.host} took more than {self._max_seconds:g} s")
+        late = Unreachable(f"{url.host} took more than {MAX_SECONDS:g} s")
         seconds = deadline - time.monotonic()
         if seconds <= 0:
             raise late
@@ -155,8 +151,8 @@ class Fetcher:
             ):
                 for chunk in () if response.has_redirect_location else response.iter_bytes():
                     content += chunk
-                    if len(content) > self._max_bytes:
-                        raise Refused(f"the reply from {url.host} is larger than {self._max_bytes:,} bytes")
+                    if len(content) > MAX_BYTES:
+                        raise Refused(f"the reply from {url.host} is larger than {MAX_BYTES:,} bytes")
         except httpx2.HTTPError:
             if time.monotonic() < deadline:
                 raise

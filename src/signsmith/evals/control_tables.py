@@ -17,7 +17,9 @@ from signsmith.metrics.significance import bootstrap_p, permutation_p
 
 
 def check_tables(results: Results) -> Iterator[Table]:
-    yield from (table(results) for table in (_permutations, _deletion, _agreement, _rounds, _cost, _not_run))
+    yield from (table(results) for table in (_permutations, _deletion, _agreement, _rounds, _cost))
+    causes = list(results.not_run.items())
+    yield Table("not-run", "Not run", ["Arm", "Cause"], causes, "No figure above includes these.")
 
 
 def _permutations(results: Results) -> Table:
@@ -51,9 +53,8 @@ def _deletion(results: Results) -> Table:
         f"those with the largest SHAP share in validation, or the mean of {RANDOM_DELETIONS} random sets. 95% "
         "intervals in brackets."
     )
-    return Table(
-        "deletion", "Deletion of signs", ["Method", "All signs", "Top", "Random", "Top less random", "p"], rows, note
-    )
+    header = ["Method", "All signs", "Top", "Random", "Top less random", "p"]
+    return Table("deletion", "Deletion of signs", header, rows, note)
 
 
 def _agreement(results: Results) -> Table:
@@ -66,9 +67,8 @@ def _agreement(results: Results) -> Table:
         if pairs:
             shares, kappas = np.array([scores.agreement(*pair) for pair in pairs]).T
             spread = Number(shares.std(ddof=1) if len(pairs) > 1 else None)
-            rows.append(
-                [name, Number(len(pairs), "count"), Number(shares.mean()), spread, Number(kappas.mean(), "decimal")]
-            )
+            kappa = Number(kappas.mean(), "decimal")
+            rows.append([name, Number(len(pairs), "count"), Number(shares.mean()), spread, kappa])
     note = "The share (%) of held-out images on which two runs make the same call, as a mean over pairs of runs."
     return Table("agreement", "Agreement", ["Between", "Pairs", "Same call", "SD", "Cohen's kappa"], rows, note)
 
@@ -98,13 +98,9 @@ def _cost(results: Results) -> Table:
     rows: list[list[Cell]] = []
     for arm in results.of("signs", "baselines", "ablations"):
         units, searches = results.units(arm), _searches(results, arm)
-        usage = {
-            name: [each["usage"][name] for each in searches]
-            for name in ("calls", "input_tokens", "output_tokens", "dollars")
-        }
-        calls, tokens_in, tokens_out, dollars = (
-            None if None in each else sum(each) / len(units) for each in usage.values()
-        )
+        names = "calls", "input_tokens", "output_tokens", "dollars"
+        usage = ([each["usage"][name] for each in searches] for name in names)
+        calls, tokens_in, tokens_out, dollars = (None if None in it else sum(it) / len(units) for it in usage)
         minutes = sum(each["seconds"] for each in searches or units) / len(units) / 60
         counts = Number(calls, "tenths"), Number(tokens_in, "count"), Number(tokens_out, "count")
         rows += [[arm.label, *counts, Number(dollars, "money"), Number(minutes, "money")]] * (not arm.note)
@@ -113,9 +109,3 @@ def _cost(results: Results) -> Table:
         "embeddings are shared, and count for whichever unit first needed them."
     )
     return Table("cost", "Cost", ["Method", "Calls", "Tokens in", "Tokens out", "Dollars", "Minutes"], rows, note)
-
-
-def _not_run(results: Results) -> Table:
-    return Table(
-        "not-run", "Not run", ["Arm", "Cause"], list(results.not_run.items()), "No figure above includes these."
-    )

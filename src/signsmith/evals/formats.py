@@ -30,12 +30,8 @@ class Number:
     style: Style = "percent"
     interval: tuple[float, float] | None = None
 
-    @property
-    def is_known(self) -> bool:
-        return self.value is not None and not math.isnan(self.value)
-
     def __str__(self) -> str:
-        if self.value is None or not self.is_known:
+        if self.value is None or math.isnan(self.value):
             return NO_VALUE
         if self.style == "p" and self.value < SMALLEST_P_SHOWN:
             return f"<{SMALLEST_P_SHOWN}"
@@ -45,7 +41,7 @@ class Number:
 
     def plain(self) -> list[float | str]:
         """The value and the ends of its interval, in the table's units but with more digits."""
-        known = (self.value, *(self.interval or ())) if self.is_known else ()
+        known = () if self.value is None or math.isnan(self.value) else (self.value, *(self.interval or ()))
         numbers = [round(_SHOWN[self.style][0] * float(each or 0), 5) for each in known]
         return [*numbers, *[""] * (3 - len(numbers))]
 

@@ -2,7 +2,7 @@
 
 import importlib.util
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from signsmith.boundary.signature import anchor_path
 from signsmith.evals.arm_scores import estimate, pooled_ece
@@ -95,16 +95,12 @@ def write_report(results: Results, out: Path) -> tuple[BenchmarkResult, list[Pat
 
 
 def _summary(results: Results, arm: Description) -> ArmResult:
-    seeds = results.seeds(arm)
-    held_out: dict[str, Any] = {}
+    seeds, known = results.seeds(arm), arm.model_dump(include={"name", "group", "ungrounded", "no_language_model"})
     if seeds:
         accuracy, ece = estimate(results.accuracy(arm)), pooled_ece(results, arm)
-        held_out = {"balanced_accuracy": accuracy.value, "interval": accuracy.interval, "pooled_ece": ece}
-    known = arm.model_dump(include={"name", "group", "ungrounded", "no_language_model"})
+        known |= {"balanced_accuracy": accuracy.value, "interval": accuracy.interval, "pooled_ece": ece}
     validation = results.validation(arm, seeds=seeds)
-    return ArmResult(
-        label=arm.label, seeds=len(seeds or results.fitted_seeds(arm)), validation=validation, **known, **held_out
-    )
+    return ArmResult(label=arm.label, seeds=len(seeds or results.fitted_seeds(arm)), validation=validation, **known)
 
 
 def _notes(results: Results, openings: int) -> list[str]:

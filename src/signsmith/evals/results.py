@@ -100,23 +100,21 @@ class Results:
 
     def metrics(self, arm: Description, resampled: bool) -> dict[str, np.ndarray]:
         """Each shaped (seeds, folds, draws)."""
-        by_fold = []
-        for part, pair in enumerate(zip(self.arrays(arm, "probabilities"), self.arrays(arm), strict=True)):
-            by_fold.append([self._metrics(part, *seed, resampled) for seed in zip(*pair, strict=True)])
+
+        def draws(part: int, probabilities: np.ndarray, calls: np.ndarray) -> dict[str, np.ndarray]:
+            key = sha256(probabilities.tobytes() + calls.tobytes()), part, resampled  # seeds often agree exactly
+            if key not in self._draws:
+                self._draws[key] = self.scorer.metrics(part, probabilities, calls, self.cohort.positive, resampled)
+            return self._draws[key]
+
+        folds = enumerate(zip(self.arrays(arm, "probabilities"), self.arrays(arm), strict=True))
+        by_fold = [[draws(part, *seed) for seed in zip(*pair, strict=True)] for part, pair in folds]
         return {
             name: np.array([[seed[name] for seed in fold] for fold in by_fold]).swapaxes(0, 1) for name in by_fold[0][0]
         }
 
     def site_macro(self, arm: Description, resampled: bool) -> dict[str, np.ndarray]:
         return {name: mean_of_known(draws, 1).mean(0) for name, draws in self.metrics(arm, resampled).items()}
-
-    def _metrics(
-        self, part: int, probabilities: np.ndarray, calls: np.ndarray, resampled: bool
-    ) -> dict[str, np.ndarray]:
-        key = sha256(probabilities.tobytes() + calls.tobytes()), part, resampled  # seeds often agree exactly
-        if key not in self._draws:
-            self._draws[key] = self.scorer.metrics(part, probabilities, calls, self.cohort.positive, resampled)
-        return self._draws[key]
 
     def _items(self, arm: Description, seed: int, fraction: float = 1, shift: str = PLAIN) -> list[str]:
         """For each fold, the key under which its predictions are recorded."""

@@ -35,9 +35,6 @@ class _ShiftedPixels(PixelStore):
     def __init__(self, source: PixelStore, shift: str) -> None:
         self.digests, self.shapes, self._source, self._shift = source.digests, source.shapes, source, SHIFTS[shift]
 
-    def __len__(self) -> int:
-        return len(self._source)
-
     def __getitem__(self, index: int) -> np.ndarray:
         return self._shift(self._source[index])
 

@@ -65,9 +65,8 @@ def _forest(x: np.ndarray, labels: np.ndarray, settings: Sequence[dict], seed: i
 
     trees = Recipe().trees if final else Recipe().search_trees
     for each in settings:
-        yield _logits_of(
-            RandomForestClassifier(trees, class_weight="balanced", random_state=seed, **each).fit(x, labels)
-        )
+        forest = RandomForestClassifier(trees, class_weight="balanced", random_state=seed, **each)
+        yield _logits_of(forest.fit(x, labels))
 
 
 def _svm(x: np.ndarray, labels: np.ndarray, settings: Sequence[dict], seed: int, _: bool) -> Iterator[Logits]:

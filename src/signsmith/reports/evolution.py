@@ -44,10 +44,8 @@ class EvolutionLog(RunLog):
     def plots(self, search: str = FINAL) -> dict[str, plots.Plot]:
         """The arguments of the macro `both` in `evolution-plots.html`. They can be had while the search goes on."""
         trials = self.trials(search)
-        best = max(
-            (each for each in trials if each.complete), key=lambda each: (each.fitness, -each.flops), default=None
-        )
-        name = best.id if best else ""
+        complete = [each for each in trials if each.complete]
+        name = max(complete, key=lambda each: (each.fitness, -each.flops)).id if complete else ""
         return {"lineage": plots.lineage(trials, name), "cost": plots.f1_against_cost(trials, name)}
 
     @property
@@ -55,21 +53,16 @@ class EvolutionLog(RunLog):
         """Unless the final search's agent decided against it."""
         return all(entry.data["stack"] for entry in self.of_kind("agent_ended") if entry.key == FINAL)
 
-    def searches(self) -> list[SearchSummary]:
-        summaries = []
-        for name, frozen in self.frozen.items():
-            trials = self.trials(name)
-            summaries.append(
-                SearchSummary(
-                    name=name,
-                    genomes=len({trial.id for trial in trials}),
-                    trained_in_full=sum(trial.complete and trial.status == "ok" for trial in trials),
-                    failed=sum(trial.status != "ok" for trial in trials),
-                    teraflops=round(sum(trial.flops for trial in trials) / 1e12, 4),
-                    best=next(trial for trial in trials if trial.complete and trial.id == frozen["genome"]),
-                )
-            )
-        return summaries
+    def _summary(self, name: str) -> SearchSummary:
+        trials = self.trials(name)
+        return SearchSummary(
+            name=name,
+            genomes=len({trial.id for trial in trials}),
+            trained_in_full=sum(trial.complete and trial.status == "ok" for trial in trials),
+            failed=sum(trial.status != "ok" for trial in trials),
+            teraflops=round(sum(trial.flops for trial in trials) / 1e12, 4),
+            best=next(trial for trial in trials if trial.complete and trial.id == self.frozen[name]["genome"]),
+        )
 
     def notes(self) -> list[str]:
         reasons = sorted({entry.data["early"] for entry in self.of_kind("agent_ended")} - {""})
@@ -79,8 +72,8 @@ class EvolutionLog(RunLog):
         return notes
 
     def outcome(self) -> EvolveResult:
-        scores, searches = TargetScores.model_validate(self.latest("target_scores")), self.searches()
-        headline = scores.overall["macro_f1"]
+        scores = TargetScores.model_validate(self.latest("target_scores"))
+        headline, searches = scores.overall["macro_f1"], list(map(self._summary, self.frozen))
         return EvolveResult(
             **self.job_facts(),
             macro_f1=headline.value,

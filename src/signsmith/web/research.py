@@ -34,9 +34,8 @@ router = APIRouter(include_in_schema=False)
 @router.get("/")
 def home(state: State) -> HTMLResponse:
     runs, launched = list_runs(state.runs), state.launcher.launched
-    starting = [
-        RunSummary(name, job.form.task) for name, job in launched.items() if all(name != it.name for it in runs)
-    ]
+    known = {each.name for each in runs}
+    starting = [RunSummary(name, job.form.task) for name, job in launched.items() if name not in known]
     return page("runs.html", runs=starting + runs, launched=launched, has_index=bool(state.index))
 
 
@@ -176,5 +175,5 @@ def _form_page(state: AppState, form: RunForm, problem: str = "") -> HTMLRespons
         for name in sorted(files) + [DEMO_STUDY] * (folder / DEMO_STUDY).is_file()
         if name.lower().endswith(SOURCE_SUFFIXES) and name != "pyproject.toml"
     ]
-    facts: dict[str, Any] = {"form": form, "problem": problem, "data": state.data, "sources": sources[:MAX_SUGGESTED]}
-    return page("new.html", 400 if problem else 200, **facts)
+    code = 400 if problem else 200
+    return page("new.html", code, form=form, problem=problem, data=state.data, sources=sources[:MAX_SUGGESTED])

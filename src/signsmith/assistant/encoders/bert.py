@@ -122,7 +122,7 @@ class BertEmbedder:
         """Unit vectors, shaped (texts, width)."""
         prefixed = [self._prefixes[not questions] + text for text in texts]
         vectors = self._encoder.pooled(prefixed, lambda states: states[0] if self._first_token else states.mean(axis=0))
-        return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
 class CrossEncoder:
@@ -139,4 +139,4 @@ class CrossEncoder:
         inner, inner_bias, outer, outer_bias = self._head
         # Not a matrix product: BLAS would wake its own threads, which then spin beside the encoder's.
         hidden = np.einsum("pi,oi->po", self._encoder.pooled(pairs, lambda states: states[0]), inner) + inner_bias
-        return np.asarray(np.einsum("pi,oi->po", np.tanh(hidden), outer) + outer_bias)
+        return np.einsum("pi,oi->po", np.tanh(hidden), outer) + outer_bias

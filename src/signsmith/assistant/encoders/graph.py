@@ -38,7 +38,7 @@ class _Graph:
 
     def _constant(self, array: np.ndarray) -> str:
         self.constants.append(numpy_helper.from_array(array, f"constant{len(self.constants)}"))
-        return str(self.constants[-1].name)
+        return self.constants[-1].name
 
 
 def build_graph(config: dict[str, Any], weight: Callable[[str], np.ndarray]) -> bytes:
@@ -63,4 +63,4 @@ def build_graph(config: dict[str, Any], weight: Callable[[str], np.ndarray]) -> 
         opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(RUNTIME, 1)],
         ir_version=8,
     )
-    return bytes(model.SerializeToString())
+    return model.SerializeToString()

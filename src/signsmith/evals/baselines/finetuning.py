@@ -66,12 +66,8 @@ class _Head(nn.Module):
         probe = LogisticRegression(C=0.01, class_weight="balanced", max_iter=300)
         probe.fit((features - centre) / scale, labels)
         sides = np.array([[-0.5], [0.5]]) if len(probe.coef_) == 1 else np.eye(len(probe.coef_))
-        state = {
-            "centre": centre,
-            "scale": scale,
-            "linear.weight": sides @ probe.coef_,
-            "linear.bias": sides @ probe.intercept_,
-        }
+        weight, bias = sides @ probe.coef_, sides @ probe.intercept_
+        state = {"centre": centre, "scale": scale, "linear.weight": weight, "linear.bias": bias}
         self.load_state_dict({name: torch.tensor(value, dtype=torch.float32) for name, value in state.items()})
 
 

@@ -44,10 +44,5 @@ def _shape_of_darkest_region(grey: np.ndarray) -> list[float]:
     regions = measure.label(dark)
     largest = np.bincount(regions.ravel())[1:].argmax() + 1
     [region] = measure.regionprops((regions == largest).astype(np.uint8))
-    return [
-        region.area / grey.size,
-        region.perimeter**2 / region.area,
-        region.solidity,
-        region.extent,
-        region.eccentricity,
-    ]
+    area = region.area
+    return [area / grey.size, region.perimeter**2 / area, region.solidity, region.extent, region.eccentricity]

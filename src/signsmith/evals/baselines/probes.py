@@ -1,6 +1,7 @@
 """Logistic regression on each frozen encoder, and on an untrained one as a control."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from signsmith.evals.arms import Arm, Description
 from signsmith.evals.baselines import VERSION, Bench, loading_network
@@ -9,16 +10,12 @@ from signsmith.networks.preprocessing import Embed
 
 
 def arms(bench: Bench) -> Iterator[Arm]:
-    yield from (_probe(bench, encoder) for encoder in bench.plan.encoders)
+    for source in map(bench.checkpoint, bench.plan.encoders):
+        name, title, settings = f"probe:{source.short_name}", f"{source.title} probe", [VERSION, source.identity]
+        arm = Description(name=name, title=title, group="baselines", settings=settings, aliases=("probe",))
+        yield bench.on_features(arm, "logistic", partial(_encoder, source))
     arm = Description(name="random-weights", title="Random-weight ResNet-18 probe", group="controls", settings=VERSION)
     yield bench.on_features(arm, "logistic", _random_resnet)
-
-
-def _probe(bench: Bench, encoder: str) -> Arm:
-    source = bench.checkpoint(encoder)
-    name, title, settings = f"probe:{source.short_name}", f"{source.title} probe", [VERSION, source.identity]
-    arm = Description(name=name, title=title, group="baselines", settings=settings, aliases=("probe",))
-    return bench.on_features(arm, "logistic", lambda: _encoder(source))
 
 
 @loading_network()

@@ -38,7 +38,7 @@ def _document(identity: str, article: Element, meta: Element) -> Document:
         identity,
         _prose(meta.find("title-group/article-title")),
         (section for part, heading in parts for section in _sections(part, heading)),
-        authors=map(_name, _authors(meta)),
+        authors=_authors(meta),
         date=min((year.text or "" for year in meta.findall("pub-date/year")), default=""),
         venue=_prose(article.find("front/journal-meta//journal-title")),
         identifiers=(
@@ -51,14 +51,11 @@ def _document(identity: str, article: Element, meta: Element) -> Document:
     )
 
 
-def _authors(meta: Element) -> Iterator[Element]:
+def _authors(meta: Element) -> Iterator[str]:
     for group in meta.findall("contrib-group"):
-        role = group.get("content-type", "author")
-        yield from (one for one in group.findall("contrib") if one.get("contrib-type", role).startswith("author"))
-
-
-def _name(author: Element) -> str:
-    return " ".join(_prose(author.find(f".//{part}")) for part in ("given-names", "surname", "collab"))
+        for one in group.findall("contrib"):
+            if one.get("contrib-type", group.get("content-type", "author")).startswith("author"):
+                yield " ".join(_prose(one.find(f".//{part}")) for part in ("given-names", "surname", "collab"))
 
 
 def _sections(element: Element, heading: str) -> Iterator[Section]:

@@ -65,20 +65,16 @@ def _document(record: dict[str, Any]) -> Document:
     notices = [note.get("type", "") for note in record.get("commentCorrectionList", {}).get("commentCorrection", [])]
     if any(notice.lower() == "retraction in" for notice in notices) or any("withdraw" in t.lower() for t in types):
         types = [*types, "retracted"]
-    source = record["source"]
+    source, journal = record["source"], record.get("journalInfo", {}).get("journal", {}).get("title")
+    address = f"https://europepmc.org/article/{source}/{record['id']}"
     return work(
         EuropePmc.name,
         plain_title(record.get("title", "")),
         abstract_paragraphs(record.get("abstractText", "")),
         authors=record.get("authorString", "").removesuffix(".").split(","),
         date=str(record.get("pubYear", "")),
-        venue=html.unescape(
-            record.get("journalInfo", {}).get("journal", {}).get("title") or record.get("journalTitle", "")
-        ),
-        identifiers=[
-            *(record.get(scheme, "") for scheme in EuropePmc.covers),
-            f"https://europepmc.org/article/{source}/{record['id']}",
-        ],
+        venue=html.unescape(journal or record.get("journalTitle", "")),
+        identifiers=[*(record.get(scheme, "") for scheme in EuropePmc.covers), address],
         types=[*types, "preprint" if source == "PPR" else ""],
         in_journal=source in ("MED", "PMC"),
         screened=source == "MED",  # the retraction marks are MEDLINE's

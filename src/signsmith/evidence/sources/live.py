@@ -45,8 +45,12 @@ class LiveSources:
                 with self._noting([]):
                     rankings.append(index.search(query, limit))
         if self._engine:
+            pages = []
             with self._noting([]):
-                rankings.append(self._opened(self._engine.search(query)[: min(limit, MAX_WEB_RESULTS)]))
+                for name in self._engine.search(query)[: min(limit, MAX_WEB_RESULTS)]:
+                    with self._noting([]):
+                        pages.append(self.resolve(name, any_page=True))
+            rankings.append([page for page in pages if page])
         return merge(rankings, limit)
 
     def resolve(self, identifier: str, *, any_page: bool = False) -> Document | None:
@@ -75,13 +79,6 @@ class LiveSources:
         if found == "unchecked" and problems:
             raise CouldNotCheck("; ".join(problems))
         return found
-
-    def _opened(self, results: list[str]) -> list[Document]:
-        documents = []
-        for name in results:
-            with self._noting([]):
-                documents.append(self.resolve(name, any_page=True))
-        return [document for document in documents if document]
 
     def _page(self, url: str) -> Document | None:
         page = self._pages.read(url)

@@ -69,9 +69,8 @@ def _read_work(reply: HttpResponse) -> Answer:
 def _document(record: dict[str, Any]) -> Document:
     ids = record.get("ids") or {}
     venue = (record.get("primary_location") or {}).get("source") or {}
-    words = sorted(
-        (at, word) for word, places in (record.get("abstract_inverted_index") or {}).items() for at in places
-    )
+    inverted = record.get("abstract_inverted_index") or {}
+    words = sorted((at, word) for word, places in inverted.items() for at in places)
     return work(
         OpenAlex.name,
         plain_title(record.get("display_name") or ""),

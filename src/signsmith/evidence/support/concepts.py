@@ -37,25 +37,13 @@ def phrasebook() -> Phrasebook:
 
 
 @cache
-def _concepts() -> list[Concept]:
-    return [
-        Concept(
-            name,
-            "structure" if entry.get("structure") else entry["family"],
-            entry.get("leads", False),
-            entry.get("broad", False),
-            frozenset(entries(f"{entry['named']}, {entry.get('quote', '')}")),
-            frozenset(entries(f"{entry['named']}, {entry.get('sign', '')}")),
-        )
-        for name, entry in load("concepts")["concepts"].items()
-    ]
-
-
-@cache
 def _concepts_by_way() -> dict[str, list[Concept]]:
     by_way: dict[str, list[Concept]] = {}
-    for concept in _concepts():
-        for way in concept.in_quote | concept.in_sign:
+    for name, entry in load("concepts")["concepts"].items():
+        family = "structure" if entry.get("structure") else entry["family"]
+        in_quote, in_sign = (frozenset(entries(f"{entry['named']}, {entry.get(it, '')}")) for it in ("quote", "sign"))
+        concept = Concept(name, family, entry.get("leads", False), entry.get("broad", False), in_quote, in_sign)
+        for way in in_quote | in_sign:
             by_way.setdefault(way, []).append(concept)
     return by_way
 

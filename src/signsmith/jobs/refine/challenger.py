@@ -51,7 +51,8 @@ class ChallengerFitter:
     def _signs(self, parents: Sequence[FrozenModel], programs: Sequence[SignSet]) -> SignModel | None:
         study, last_round = self.study, programs[-1].round if programs else 0
         data = Development(self.measured, self.rows, study.method, study.seed)
-        inherited = _inherited(each for parent in parents for each in _by_importance(parent) if each not in self.barred)
+        ranked = (sorted(retained_signs(parent), key=lambda each: -each.importance) for parent in parents)
+        inherited = _inherited(each for signs in ranked for each in signs if each not in self.barred)
         candidates = [SignSet(name, last_round, decisions) for name, decisions in inherited.items()]
         for each in programs:
             candidates.append(replace(each, decisions=[one for one in each.decisions if one not in self.barred]))
@@ -70,10 +71,6 @@ class ChallengerFitter:
         basis = inherited or load_basis(self.study)
         (result,) = self.stacks.models(basis, {FINAL: self.rows}, {FINAL: signs} if signs else {})
         return result.model
-
-
-def _by_importance(model: FrozenModel) -> list[RetainedSign]:
-    return sorted(retained_signs(model), key=lambda each: -each.importance)
 
 
 def _inherited(signs: Iterable[RetainedSign]) -> dict[str, list[Decision]]:

@@ -32,16 +32,13 @@ class Barred:
         self.rejected = registry.rejected(task, list(classes))
 
     def __contains__(self, each: RetainedSign | Decision) -> bool:
-        return self.is_retracted(each) or self.is_rejected(each)
+        return self.is_retracted(each) or is_rejected(each.sign, self.rejected)
 
     def bars(self, contender: Contender) -> bool:
         return any(each in self for each in retained_signs(self._journal.load(contender)))
 
     def is_retracted(self, each: RetainedSign | Decision) -> bool:
         return bool(each.verdict and each.verdict.source and each.verdict.source.id in self.retracted)
-
-    def is_rejected(self, each: RetainedSign | Decision) -> bool:
-        return is_rejected(each.sign, self.rejected)
 
 
 def check_evidence(night: Night) -> Barred:
@@ -67,7 +64,7 @@ def _set_aside(night: Night, barred: Barred) -> None:
     held = retained_signs(journal.load(champion)) if champion else ()
     if lost := [each.sign.name for each in held if barred.is_retracted(each)]:
         night.alert("retraction", f"To be withdrawn with their source: {first_few(lost)}.")
-    if lost := [each.sign.name for each in held if barred.is_rejected(each)]:
+    if lost := [each.sign.name for each in held if is_rejected(each.sign, barred.rejected)]:
         night.alert("rejection", f"To be withdrawn at a reviewer's word: {first_few(lost)}.")
     if (waiting := journal.waiting) and barred.bars(waiting):
         night.alert("approval", "The challenger that awaited approval is dropped: it has a withdrawn sign.")
