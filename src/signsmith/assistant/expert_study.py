@@ -1,7 +1,6 @@
 """The paper's expert study: blinded answers to five questions, rated on six criteria. No ratings are shipped."""
 
 import random
-import secrets
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -59,7 +58,7 @@ def prepare_study(
         raise InputError("A study needs at least one back end and one finding.")
     if (out / KEY_FILE).exists():
         raise InputError(f"{out} already holds a study, whose sheets need its key. Name a new folder.")
-    chance = random.Random(secrets.randbits(64) if seed is None else seed)
+    chance = random.Random(seed)
     codes = iter(chance.sample(range(100_000, 1_000_000), len(backends) * len(findings) * len(QUESTIONS)))
     items = [
         Item(
