@@ -15,7 +15,7 @@ from signsmith.cohort.splits import plan_folds  # noqa: E402
 from signsmith.errors import InputError  # noqa: E402
 from signsmith.evals.arms import Unavailable, Unit  # noqa: E402
 from signsmith.evals.baselines import finetuning, loading_network  # noqa: E402
-from signsmith.evals.baselines.vlm_likelihoods import load_answerer  # noqa: E402
+from signsmith.evals.baselines.vlm import load_answerer  # noqa: E402
 from signsmith.networks.checkpoints import Checkpoint  # noqa: E402
 from signsmith.networks.efficientnet import efficientnet  # noqa: E402
 from signsmith.networks.encoders import load_encoder  # noqa: E402

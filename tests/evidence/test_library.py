@@ -6,14 +6,15 @@ from support.literature_server import LiteratureServer, Response, forbid_other_h
 
 from signsmith.agents.catalogue_author import CatalogueAuthor
 from signsmith.agents.turns import Brief, Turn
+from signsmith.auditing.integrity import recheck
 from signsmith.boundary.gateway import Gateway, NetworkSettings
 from signsmith.boundary.ledger import Ledger
 from signsmith.errors import EvidenceLacking, EvidenceUnreachable
 from signsmith.evidence.document import CouldNotCheck, Document, Section
 from signsmith.evidence.library import Library
-from signsmith.evidence.recheck import recheck
 from signsmith.evidence.settings import EvidenceSettings
 from signsmith.evidence.sources.live import LiveSources
+from signsmith.evidence.support.checker import SupportChecker
 from signsmith.programs.sign import Citation, Claim
 
 TASK = {"task": "melanoma versus nevus", "classes": ["melanoma", "nevus"]}
@@ -195,14 +196,14 @@ def test_recheck_needs_only_the_archive_and_names_what_changed(open_library, fol
 
     def fault(claim=BORDER, quote=QUOTE, **source):
         changed = verdict.model_copy(update={"quote": quote, "source": verdict.source.model_copy(update=source)})
-        return recheck(run, claim, changed, **TASK)
+        return recheck(run, claim, changed, SupportChecker(**TASK), None)
 
     assert fault() is None
     assert "veil" in fault(VEIL)
     earlier_release = verdict.model_copy(update={"rules": "other"})
-    assert recheck(run, VEIL, earlier_release, **TASK) is None
+    assert recheck(run, VEIL, earlier_release, SupportChecker(**TASK), None) is None
     misquoted = earlier_release.model_copy(update={"quote": "The border is never ragged or notched."})
-    assert "not in the source" in recheck(run, BORDER, misquoted, **TASK)
+    assert "not in the source" in recheck(run, BORDER, misquoted, SupportChecker(**TASK), None)
     assert "not in the source" in fault(quote="The border is never ragged or notched.")
     assert "differ" in fault(title="Another")
     assert "missing" in fault(archive="ledger.jsonl")
@@ -215,7 +216,7 @@ def test_recheck_against_the_services(open_library, server, tmp_path, tmp_path_f
 
     def fault():
         live = LiveSources(server.settings(), Gateway(Ledger(tmp_path_factory.mktemp("audit")), NetworkSettings()))
-        return recheck(tmp_path / "run", VEIL, verdict, live=live, **TASK)
+        return recheck(tmp_path / "run", VEIL, verdict, SupportChecker(**TASK), live)
 
     assert fault() is None
     server.documents = [retracted(PAPER)]

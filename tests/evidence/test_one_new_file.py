@@ -6,13 +6,14 @@ import pytest
 from support.dropping import dropped_in
 from support.literature_server import LiteratureServer, Response, forbid_other_hosts
 
+from signsmith.auditing.integrity import recheck
 from signsmith.boundary.gateway import Gateway, NetworkSettings
 from signsmith.boundary.ledger import Ledger
 from signsmith.errors import InputError
 from signsmith.evidence.library import Library
 from signsmith.evidence.readers import read_file
-from signsmith.evidence.recheck import recheck
 from signsmith.evidence.settings import EvidenceSettings
+from signsmith.evidence.support.checker import SupportChecker
 from signsmith.programs.sign import Citation, Claim
 
 TASK = {"task": "melanoma versus nevus", "classes": ("melanoma", "nevus")}
@@ -23,7 +24,11 @@ SENTENCE = "A melanoma often has an irregular, notched border."
 def cited(library, run):
     assert [passage.text for passage in library.search(["melanoma border"])] == [SENTENCE]
     verdict = library.verify(BORDER, library.find_support(BORDER))
-    assert (verdict.status, verdict.quote, recheck(run, BORDER, verdict, **TASK)) == ("verified", SENTENCE, None)
+    assert (verdict.status, verdict.quote, recheck(run, BORDER, verdict, SupportChecker(**TASK), None)) == (
+        "verified",
+        SENTENCE,
+        None,
+    )
     return verdict.source
 
 

@@ -20,27 +20,27 @@ POLL_SECONDS = 3.0
 LONGEST_JOB_SECONDS = 3600
 
 
-class LlamaParse:
+class LlamaParse(JsonService):
     def __init__(self, settings: LlamaParseSettings, gateway: Gateway) -> None:
-        self._settings = settings
-        self._service = JsonService("llamaparse", settings, "LLAMA_CLOUD_API_KEY", gateway)
+        super().__init__("llamaparse", settings, "LLAMA_CLOUD_API_KEY", gateway)
+        self._tier = settings.tier
 
     def outgoing(self, name: str, digest: str) -> Outgoing:
         text = f"The whole PDF, with its pictures and metadata, whose SHA-256 is {digest}"
-        return Outgoing(destination=self._settings.url, recipient="LlamaParse", purpose=f"to read {name}", text=text)
+        return Outgoing(destination=self._url, recipient="LlamaParse", purpose=f"to read {name}", text=text)
 
     def read(self, content: bytes) -> Document:
         """The upload has a fixed name. A failed job is an `InputError` about this file."""
-        options = {"configuration": json.dumps({"tier": self._settings.tier, "version": "latest"})}
+        options = {"configuration": json.dumps({"tier": self._tier, "version": "latest"})}
         upload = {"file": ("document.pdf", content, "application/pdf")}
         recorded = self.outgoing("", sha256(content)).text
         try:
-            job = self._service.request(recorded, "POST", f"{JOBS}/upload", data=options, files=upload)
+            job = self.request(recorded, "POST", f"{JOBS}/upload", data=options, files=upload)
             reply = self._finished(job["id"])
             pages = {int(page["page_number"]): page.get("markdown") or "" for page in reply["markdown"]["pages"]}
             parts = {number: read_markdown(f"\n{text}", file_id(content))[0] for number, text in pages.items()}
         except (LookupError, TypeError, AttributeError):
-            raise self._service.malformed() from None
+            raise self.malformed() from None
         sections, heading = [], ""
         for number, part in parts.items():
             for section in part.sections:
@@ -53,12 +53,10 @@ class LlamaParse:
 
     def _finished(self, job: str) -> Any:
         if not re.fullmatch(r"[\w-]+", job):
-            raise self._service.malformed()
+            raise self.malformed()
         deadline = time.monotonic() + LONGEST_JOB_SECONDS
         while time.monotonic() < deadline:
-            reply = self._service.request(
-                f"The state of job {job}", "GET", f"{JOBS}/{job}", params={"expand": "markdown"}
-            )
+            reply = self.request(f"The state of job {job}", "GET", f"{JOBS}/{job}", params={"expand": "markdown"})
             if reply["job"]["status"] == "COMPLETED":
                 return reply
             if reply["job"]["status"] in ("FAILED", "CANCELLED"):

@@ -153,10 +153,10 @@ def _check_reasons(found: Examination, run: Path, entry: Entry) -> None:
     from signsmith.agents.genomes.proposals import Proposal
     from signsmith.evidence.support.design import DesignChecker
 
-    about = {"task": "", "classes": (), "live": found.live, "checker": DesignChecker()}
+    checker = DesignChecker()
     for proposal in (each for each in map(Proposal.model_validate, entry.data["proposals"]) if not each.refusal):
         passed = [(it.reason, it.verdict) for it in proposal.reasons if it.verdict and it.verdict.status == "verified"]
         if not passed and not found.ungrounded:
             found.fault("evidence-failed", "a genome was trained with no verified reason")
         for reason, verdict in passed:
-            found.check_quote(run, f"a reason for {reason.gene}", reason.claim, verdict, **about)
+            found.check_quote(run, f"a reason for {reason.gene}", reason.claim, verdict, checker, found.live)

@@ -8,12 +8,16 @@ from pydantic import Field
 
 from signsmith.boundary.ledger import Entry, feedback_bits
 from signsmith.errors import InputError
-from signsmith.evidence.document import CouldNotCheck
-from signsmith.evidence.recheck import recheck
+from signsmith.evidence.archive import read_archived
+from signsmith.evidence.checks import RETRACTED, examine
+from signsmith.evidence.document import CouldNotCheck, Document
+from signsmith.evidence.identifiers import is_indexed
 from signsmith.evidence.sources.live import LiveSources
+from signsmith.evidence.support.checker import SupportChecker
+from signsmith.evidence.support.lexicon import rules_digest
 from signsmith.evidence.verdict import Verdict
 from signsmith.models.loading import load_model
-from signsmith.programs.sign import Claim
+from signsmith.programs.sign import Citation, Claim
 from signsmith.storage import Record, sha256
 
 SWAPPED = {"program": "program-swapped", "source_archived": "source-swapped", "frozen": "model-swapped"}
@@ -103,18 +107,60 @@ class Examination(Audit, arbitrary_types_allowed=True):
         manifest = signs.manifest
         if manifest.ungrounded and not ungrounded:
             self.fault("evidence-failed", "a model is ungrounded, but the run is not marked so")
-        about = {"task": manifest.task, "classes": manifest.classes, "live": self.live if is_current else None}
+        checker, live = SupportChecker(manifest.task, manifest.classes), self.live if is_current else None
         for each in manifest.signs:
             if verdict := each.verdict:
                 folder = archive_of(verdict.source.sha256 if verdict.source else "")
-                self.check_quote(folder, each.sign.name, each.sign.claim, verdict, **about)
+                self.check_quote(folder, each.sign.name, each.sign.claim, verdict, checker, live)
         return [each.verdict for each in manifest.signs if each.verdict]
 
-    def check_quote(self, folder: Path, subject: str, claim: Claim, verdict: Verdict, **about: Any) -> None:
-        """`about` is passed to `recheck`."""
+    def check_quote(
+        self,
+        folder: Path,
+        subject: str,
+        claim: Claim,
+        verdict: Verdict,
+        checker: SupportChecker,
+        live: LiveSources | None,
+    ) -> None:
         self.quotes += 1
         try:
-            if problem := recheck(folder, claim, verdict, **about):
+            if problem := recheck(folder, claim, verdict, checker, live):
                 self.fault("evidence-failed", f"{subject}: {problem}")
         except CouldNotCheck as error:
             self.fault("could-not-check", str(error))
+
+
+def recheck(run: Path, claim: Claim, verdict: Verdict, checker: SupportChecker, live: LiveSources | None) -> str | None:
+    """None if a verified citation holds up against the archived text; otherwise what is wrong.
+
+    With `live`, the work must also still resolve and not be retracted; `CouldNotCheck` means that a service failed.
+    """
+    if verdict.status != "verified" or verdict.source is None:
+        return "The citation was not verified."
+    try:
+        document = read_archived(run, verdict.source)
+    except InputError as error:
+        return str(error)
+    citation = Citation(source=document.id, quote=verdict.quote)
+    outcomes, reason, _ = examine(claim, citation, document, checker)
+    # The rules of support change, and one release's must not condemn a run that honestly passed another's.
+    failed = {check for check, outcome in outcomes.items() if outcome == "fail"}
+    if reason and (failed != {"support"} or verdict.rules == rules_digest()):
+        return reason
+    return _today(document, live) if live else None
+
+
+def _today(document: Document, live: LiveSources) -> str | None:
+    if document.origin != "file":
+        current = live.resolve(document.id, any_page=True)
+        if current is None:
+            return "The source no longer resolves."
+        if current.is_retracted:
+            return RETRACTED
+    if not is_indexed(document):
+        return None
+    status = live.retraction(document)
+    if status == "unchecked":
+        raise CouldNotCheck("no service could say whether the work is retracted")
+    return RETRACTED if status == "retracted" else None

@@ -16,13 +16,15 @@ GTE_QUERY = "Instruct: Given a web search query, retrieve relevant passages that
 
 
 class _Loaded:
-    def __init__(self, architecture: Any, name: str, settings: AssistantSettings) -> None:
+    network: Any
+
+    def __init__(self, name: str, settings: AssistantSettings) -> None:
         offline = settings.network.offline
         try:
             self._tokenizer: Any = transformers.AutoTokenizer.from_pretrained(
                 name, local_files_only=offline, trust_remote_code=False
             )
-            model, report = architecture.from_pretrained(name, local_files_only=offline, output_loading_info=True)
+            model, report = self.network.from_pretrained(name, local_files_only=offline, output_loading_info=True)
         except (OSError, ValueError, AttributeError, RuntimeError) as error:
             cause = str(error).partition("\n")[0]
             raise InputError(f"The model {name} cannot be loaded ({cause}). Check its name or folder.") from None
@@ -41,9 +43,11 @@ class _Loaded:
 class GteQwen(_Loaded):
     """Qwen2 attending in both directions, read at a closing end-of-text token."""
 
-    def __init__(self, name: str, settings: AssistantSettings) -> None:
-        super().__init__(transformers.Qwen2Model, name, settings)
-        self.width: int = self._model.config.hidden_size
+    network = transformers.Qwen2Model
+
+    @property
+    def width(self) -> int:
+        return self._model.config.hidden_size
 
     def embed(self, texts: Sequence[str], *, questions: bool = False) -> np.ndarray:
         vectors = np.zeros((len(texts), self.width), np.float32)
@@ -71,8 +75,7 @@ class PairNetwork(transformers.DebertaV2PreTrainedModel):
 
 
 class PairRM(_Loaded):
-    def __init__(self, name: str, settings: AssistantSettings) -> None:
-        super().__init__(PairNetwork, name, settings)
+    network = PairNetwork
 
     def scores(self, question: str, answers: Sequence[str]) -> list[float]:
         """Each answer's summed margin over the others, with every pair read in both orders."""
@@ -97,8 +100,7 @@ class PairRM(_Loaded):
 
 
 class GenFuser(_Loaded):
-    def __init__(self, name: str, settings: AssistantSettings) -> None:
-        super().__init__(transformers.AutoModelForSeq2SeqLM, name, settings)
+    network = transformers.AutoModelForSeq2SeqLM
 
     def fuse(self, question: str, answers: Sequence[str]) -> str:
         """One text from the three best answers. The input's wording is what the checkpoint was trained on."""
