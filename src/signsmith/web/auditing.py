@@ -69,7 +69,7 @@ def audited(run: Run) -> HTMLResponse:
 
 @router.get("/run/sent")
 def sent(run: Run, number: PageNumber = 1) -> HTMLResponse:
-    return page("sent.html", run=run, **_paged(run.recorded("outbound"), number))
+    return _sent_page(run, run.recorded("outbound"), number)
 
 
 @router.get("/sent")
@@ -77,7 +77,7 @@ def sent_by_assistant(state: State, number: PageNumber = 1) -> HTMLResponse:
     if state.index is None:
         raise NotFound("index")
     entries = read_entries(state.index / LEDGER) if (state.index / LEDGER).exists() else []
-    return page("sent.html", run=None, **_paged(listed(entries, "outbound"), number))
+    return _sent_page(None, listed(entries, "outbound"), number)
 
 
 def _retained(run: RunView, name: str) -> RetainedSign:
@@ -87,10 +87,6 @@ def _retained(run: RunView, name: str) -> RetainedSign:
     raise NotFound("sign")
 
 
-def _paged(messages: list[dict[str, Any]], number: int) -> dict[str, Any]:
-    return {
-        "messages": messages[(number - 1) * MESSAGES_A_PAGE : number * MESSAGES_A_PAGE],
-        "total": len(messages),
-        "number": number,
-        "pages": -(-len(messages) // MESSAGES_A_PAGE),
-    }
+def _sent_page(run: RunView | None, sent: list[dict[str, Any]], number: int) -> HTMLResponse:
+    shown, pages = sent[(number - 1) * MESSAGES_A_PAGE : number * MESSAGES_A_PAGE], -(-len(sent) // MESSAGES_A_PAGE)
+    return page("sent.html", run=run, messages=shown, total=len(sent), number=number, pages=pages)

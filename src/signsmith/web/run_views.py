@@ -70,10 +70,6 @@ def _signs(path: Path, stamp: object) -> Manifest | None:
     return model.manifest if model else None
 
 
-def summarise(name: str, folder: Path) -> RunSummary:
-    return _summary(name, folder, file_stamp(folder / LEDGER))
-
-
 @functools.lru_cache(maxsize=4096)
 def _summary(name: str, folder: Path, stamp: object) -> RunSummary:
     try:
@@ -107,7 +103,7 @@ def is_run(folder: Path) -> bool:
 def list_runs(root: Path) -> list[RunSummary]:
     """The latest first."""
     found = (folder for folder, files in folders_under(root) if LEDGER in files and is_run(folder))
-    summaries = [summarise(folder.relative_to(root).as_posix(), folder) for folder in found]
+    summaries = [_summary(it.relative_to(root).as_posix(), it, file_stamp(it / LEDGER)) for it in found]
     return sorted(summaries, key=lambda each: each.changed, reverse=True)
 
 
@@ -116,7 +112,7 @@ class RunView:
         if (folder := shareable(root, name)) is None or not is_run(folder):
             raise NotFound("run")
         self.name, self.folder, self._ledgers = folder.relative_to(root).as_posix(), folder, ledgers_of(folder)
-        self.summary = summarise(self.name, folder)
+        self.summary = _summary(self.name, folder, file_stamp(folder / LEDGER))
 
     @functools.cached_property
     def log(self) -> RunLog:

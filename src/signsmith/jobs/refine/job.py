@@ -102,9 +102,9 @@ class NightJob(Job[FrozenModel, NightResult]):
         rows = np.flatnonzero(self._split.development(cohort) & (cohort.labels >= 0))
         self._made_from = sha256(canonical_json([cohort.fingerprint(rows), self._recipe]))
         sandbox = resources.enter_context(open_sandbox(study))
-        self._measured = MeasuredCohort(cohort, sandbox, journal.folder / PRIVATE / CACHE_NAME)
-        self._fitter = ChallengerFitter(night, self._measured, rows, self._barred)
-        look_for_drift(night, self._measured, rows, self._split)
+        measured = MeasuredCohort(cohort, sandbox, journal.folder / PRIVATE / CACHE_NAME)
+        self._fitter = ChallengerFitter(night, measured, rows, self._barred)
+        look_for_drift(night, measured, rows, self._split)
         self._refit_if_suspended()
         return True
 
@@ -130,7 +130,7 @@ class NightJob(Job[FrozenModel, NightResult]):
         if (challenger := journal.latest) and not self._barred.bars(challenger):
             PromotionTest(night, self._fitter.stacks, self._split).challenge(challenger)
         in_use = (each.sign.digest for one in journal.in_use for each in retained_signs(journal.load(one)))
-        self._measured.measurements.keep_only(set(in_use))
+        self._fitter.measured.measurements.keep_only(set(in_use))
         if any(night.ledger.of_kind("search_ended")):
             night.summary["searched"] = search_inputs(self._study, journal, night.date)
 

@@ -14,13 +14,11 @@ from .texture import blur
 def _strands(mask: np.ndarray, shortest: float, fullest: float) -> Iterator[np.ndarray]:
     """Each part whose diagonal is at least `shortest`, and that fills under `fullest` of that length squared."""
     contours, _ = cv2.findContours(as_bytes(mask), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-    long = [(each, length) for each in contours if (length := math.hypot(*cv2.boundingRect(each)[2:])) >= shortest]
-    if long:
-        labels = label_parts(mask)[1]
-        for contour, length in long:
+    labels = label_parts(mask)[1]
+    for contour in contours:
+        if (length := math.hypot(*cv2.boundingRect(contour)[2:])) >= shortest:
             x, y = contour[0, 0]
-            part = labels == labels[y, x]
-            if np.count_nonzero(part) < fullest * length**2:
+            if np.count_nonzero(part := labels == labels[y, x]) < fullest * length**2:
                 yield part
 
 
@@ -63,10 +61,9 @@ def glare_mask(lab: np.ndarray) -> np.ndarray:
 
 def ink_mask(lab: np.ndarray) -> np.ndarray:
     """Bool HxW: long blue or violet pen strokes in a CIELAB picture. Broad or central blue counts as pigment."""
-    blue, ink = lab[..., 2] < 3, np.zeros(lab.shape[:2], bool)
-    if np.count_nonzero(blue) >= 40:  # most pictures end here, without the median
-        lightness, _, yellowness = median_colour(lab, np.ones_like(ink))
-        blue &= (lab[..., 2] < yellowness - 9) & (lab[..., 0] < lightness - 5)
+    ink = np.zeros(lab.shape[:2], bool)
+    lightness, _, yellowness = median_colour(lab, ~ink)
+    blue = (lab[..., 2] < min(3, yellowness - 9)) & (lab[..., 0] < lightness - 5)
     if np.count_nonzero(blue) < 40:
         return ink
     height, width = blue.shape

@@ -8,7 +8,7 @@ import numpy as np
 
 from .declaration import shared
 from .regions import as_bytes, fill_holes, largest_part, mean_in
-from .texture import blur, spots_and_lines
+from .texture import blur, sobel, spots_and_lines
 
 _Scene: TypeAlias = Any  # a `Scene`, which imports this module to find a scan's lesion
 
@@ -53,8 +53,7 @@ def mass(scene: _Scene) -> _Scene:
 @shared
 def slopes(scene: _Scene, sigma: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Three float32 HxW maps of `tissue` smoothed by `sigma`, in L* a pixel: slope rightwards, downwards, steepness."""
-    smooth = blur(tissue(scene), sigma)
-    across, down = cv2.Sobel(smooth, -1, 1, 0, scale=1 / 8), cv2.Sobel(smooth, -1, 0, 1, scale=1 / 8)
+    across, down = sobel(tissue(scene), sigma)
     return across, down, np.sqrt(across * across + down * down)
 
 
@@ -171,17 +170,14 @@ def _seeds(echo: np.ndarray) -> np.ndarray:
 
 def _best_loops(gain: np.ndarray) -> np.ndarray:
     """For each seed and ray of `gain` (seeds x rays x radii), the radius on the smooth loop that gains most."""
-    seeds, rays, radii = gain.shape
+    _, rays, radii = gain.shape
     overlap = rays // 4  # going a quarter turn too far at each end closes the loop without trying every start
     steps = np.arange(radii, dtype=np.float32)
     bend = np.float32(_STIFFNESS) * (steps[:, None] - steps) ** 2
-    costs = bend[..., None].repeat(seeds, axis=2)
     by_ray = np.ascontiguousarray(gain.transpose(1, 2, 0), np.float32)
     totals = [by_ray[-overlap]]
     for ray in range(1 - overlap, rays + overlap):
-        moves = totals[-1].repeat(radii, axis=0).reshape(costs.shape)  # faster than broadcasting over so few seeds
-        moves -= costs
-        totals.append(moves.max(0) + by_ray[ray % rays])
+        totals.append((totals[-1][:, None] - bend[..., None]).max(0) + by_ray[ray % rays])
     path = [totals.pop().argmax(0)]
     for total in reversed(totals):
         path.append((total - bend.take(path[-1], axis=1)).argmax(0))

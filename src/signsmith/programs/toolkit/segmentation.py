@@ -38,8 +38,6 @@ def central_part(mask: np.ndarray) -> np.ndarray:
     count, labels = label_parts(mask)
     if not count:
         return off_centre <= max(0.35, off_centre.min())
-    if count == 1:
-        return fill_holes(mask)
     inside = labels > 0
     weights = np.bincount(labels[inside], np.exp(-5 * np.square(off_centre[inside])))
     return fill_holes(labels == int(weights.argmax()))

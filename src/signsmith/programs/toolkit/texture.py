@@ -53,20 +53,17 @@ def blur(values: np.ndarray, sigma: float, mask: np.ndarray | None = None) -> np
 
 def band_pass(values: np.ndarray, sigma: float) -> np.ndarray:
     """Float32 HxW, in the units of `values`: detail between `sigma` and twice `sigma`; positive on bright spots."""
-    values = np.ascontiguousarray(values, dtype=np.float32)
-    detail = blur(values, sigma)
-    detail -= blur(values, 2 * sigma)
-    return detail
+    return blur(values, sigma) - blur(values, 2 * sigma)
 
 
-def _slopes(values: np.ndarray, sigma: float) -> tuple[np.ndarray, np.ndarray]:
+def sobel(values: np.ndarray, sigma: float) -> tuple[np.ndarray, np.ndarray]:
     smooth = blur(values, sigma)
     return cv2.Sobel(smooth, cv2.CV_32F, 1, 0, scale=1 / 8), cv2.Sobel(smooth, cv2.CV_32F, 0, 1, scale=1 / 8)
 
 
 def gradient(values: np.ndarray, sigma: float = 1.0) -> np.ndarray:
     """Float32 HxW, at least 0: steepness of the smoothed map, in its units a pixel."""
-    across, down = _slopes(values, sigma)
+    across, down = sobel(values, sigma)
     return np.sqrt(across * across + down * down)
 
 
@@ -82,7 +79,7 @@ def spots_and_lines(values: np.ndarray, sigma: float) -> tuple[np.ndarray, np.nd
 
 def alignment(values: np.ndarray, mask: np.ndarray, sigma: float = 1.0) -> float:
     """How far edges inside the mask share one direction: 0 for none or a flat map, 1 for parallel stripes."""
-    across, down = (slope[np.asarray(mask, dtype=bool)] for slope in _slopes(values, sigma))
+    across, down = (slope[np.asarray(mask, dtype=bool)] for slope in sobel(values, sigma))
     xx, yy, xy = (ratio(product.sum(), product.size) for product in (across * across, down * down, across * down))
     return ratio(math.hypot(xx - yy, 2 * xy), xx + yy)
 
