@@ -67,7 +67,7 @@ def test_a_services_failure_is_named_and_its_vendors_key_stays_home(index, monke
 
 
 def test_llamaparse_gets_a_pdf_once_without_its_name(library, index, monkeypatch):
-    monkeypatch.setattr("signsmith.assistant.llamaparse.POLL_SECONDS", 0)
+    monkeypatch.setattr("signsmith.assistant.services.POLL_SECONDS", 0)
     pages = ["# Skin atlas\n## Vitiligo\nVitiligo causes white patches.", "Tacrolimus ointment may restore colour."]
     markdown = {"pages": [{"page_number": at, "markdown": text} for at, text in enumerate(pages, 1)]}
     replies = [

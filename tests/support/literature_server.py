@@ -17,7 +17,7 @@ from html import escape
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
-from signsmith.evidence.sources.settings import SourceSettings, services
+from signsmith.evidence.settings import SourceSettings, services
 
 
 @dataclass

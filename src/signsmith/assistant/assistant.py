@@ -8,7 +8,6 @@ from functools import cache, partial
 from pathlib import Path
 
 from signsmith.assistant.answer import CitedAnswer, CitedClaim, IndexedPassage, Notice
-from signsmith.assistant.cohere import Cohere
 from signsmith.assistant.consent import Consent, ConsentRequired, Outgoing, Permission
 from signsmith.assistant.context import RetrievedContext, find_passages
 from signsmith.assistant.conversation import ChatTurn
@@ -18,7 +17,7 @@ from signsmith.assistant.generation import AnswerGenerator, GenerationLog, outgo
 from signsmith.assistant.quotations import quotations
 from signsmith.assistant.retrieval import HybridRetriever
 from signsmith.assistant.safety import warnings
-from signsmith.assistant.services import open_gateway
+from signsmith.assistant.services import Cohere, open_gateway
 from signsmith.assistant.settings import DEFAULTS, AssistantSettings
 from signsmith.assistant.store import ID_DIGITS, PassageStore
 from signsmith.boundary.messages import ModelCall

@@ -9,9 +9,8 @@ from filelock import FileLock, Timeout
 
 from signsmith.assistant.consent import Consent, Permission
 from signsmith.assistant.encoders import DEFAULT_EMBEDDER, Embedder, open_embedder
-from signsmith.assistant.llamaparse import LlamaParse, UnreadableFile
 from signsmith.assistant.qdrant import QdrantCollection
-from signsmith.assistant.services import open_gateway
+from signsmith.assistant.services import LlamaParse, UnreadableFile, open_gateway
 from signsmith.assistant.settings import DEFAULTS, AssistantSettings
 from signsmith.assistant.store import FILE_NAME, PassageStore, Row, rows_of
 from signsmith.assistant.vectors import FILE_NAME as VECTORS

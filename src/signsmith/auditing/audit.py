@@ -10,8 +10,8 @@ from signsmith.boundary import signature
 from signsmith.boundary.gateway import Gateway, NetworkSettings
 from signsmith.boundary.ledger import BrokenLedger, Entry, Ledger, read_entries
 from signsmith.errors import InputError
+from signsmith.evidence.settings import SourceSettings
 from signsmith.evidence.sources.live import LiveSources
-from signsmith.evidence.sources.settings import SourceSettings
 from signsmith.runs.folder import require_run
 
 # Checks that could not be made. They are not faults in the run, and it has not passed them either.

@@ -4,7 +4,7 @@ from support.literature_server import LiteratureServer, forbid_other_hosts
 from signsmith.boundary.fetch import Fetcher
 from signsmith.boundary.gateway import Gateway, NetworkSettings
 from signsmith.boundary.ledger import Ledger
-from signsmith.evidence.sources import rate_limiter
+from signsmith.evidence.sources import service
 from signsmith.evidence.sources.live import LiveSources
 
 
@@ -24,8 +24,8 @@ class Clock:
 
 @pytest.fixture(autouse=True)
 def clock(monkeypatch):
-    monkeypatch.setattr(rate_limiter, "time", Clock())
-    return rate_limiter.time
+    monkeypatch.setattr(service, "time", Clock())
+    return service.time
 
 
 @pytest.fixture(autouse=True)

@@ -14,8 +14,8 @@ from support.literature_server import Response
 
 from signsmith.boundary.gateway import Gateway, NetworkSettings
 from signsmith.evidence.document import CouldNotCheck, Document, Section
+from signsmith.evidence.settings import SourceSettings
 from signsmith.evidence.sources.live import LiveSources
-from signsmith.evidence.sources.settings import SourceSettings
 
 
 def paper(number, **fields):
@@ -232,5 +232,5 @@ def test_bad_settings_name_the_cause(settings, message):
 
 
 def test_settings_load_no_client():
-    code = "import sys, signsmith.evidence.sources.settings; print({'httpx2', 'lxml', 'ddgs'} & set(sys.modules))"
+    code = "import sys, signsmith.evidence.settings; print({'httpx2', 'lxml', 'ddgs'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

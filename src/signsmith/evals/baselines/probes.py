@@ -15,18 +15,11 @@ def arms(bench: Bench) -> Iterator[Arm]:
         arm = Description(name=name, title=title, group="baselines", settings=settings, aliases=("probe",))
         yield bench.on_features(arm, "logistic", partial(_encoder, source))
     arm = Description(name="random-weights", title="Random-weight ResNet-18 probe", group="controls", settings=VERSION)
-    yield bench.on_features(arm, "logistic", _random_resnet)
+    yield bench.on_features(arm, "logistic", _encoder)
 
 
 @loading_network()
-def _encoder(source: Checkpoint) -> Embed:
-    from signsmith.networks.encoders import load_encoder
+def _encoder(source: Checkpoint | None = None) -> Embed:
+    from signsmith.networks.encoders import load_encoder, random_resnet
 
-    return load_encoder(source)
-
-
-@loading_network()
-def _random_resnet() -> Embed:
-    from signsmith.networks.encoders import random_resnet
-
-    return random_resnet()
+    return load_encoder(source) if source else random_resnet()

@@ -6,10 +6,10 @@ from urllib.parse import quote
 
 from signsmith.boundary.fetch import Fetcher, HttpResponse
 from signsmith.evidence.document import Document
+from signsmith.evidence.settings import SourceSettings
 from signsmith.evidence.sources.markup import abstract_paragraphs, plain_title
 from signsmith.evidence.sources.records import matching, plain_words, work
 from signsmith.evidence.sources.service import Answer, body, gather
-from signsmith.evidence.sources.settings import SourceSettings
 from signsmith.evidence.sources.source import Source
 
 PAGE_SIZE = 20

@@ -6,8 +6,8 @@ from urllib.parse import quote
 from signsmith.boundary.fetch import Fetcher, HttpResponse
 from signsmith.evidence.document import CouldNotCheck, Document
 from signsmith.evidence.readers.bibtex import read_bibtex
+from signsmith.evidence.settings import SourceSettings
 from signsmith.evidence.sources.service import Answer, Service, body
-from signsmith.evidence.sources.settings import SourceSettings
 
 _FOUND, _NO_SUCH_HANDLE, _FOUND_WITHOUT_VALUES = 1, 100, 200
 

@@ -9,11 +9,11 @@ from signsmith.boundary.fetch import Fetcher
 from signsmith.boundary.gateway import Gateway
 from signsmith.evidence.document import CouldNotCheck, Document, Retraction
 from signsmith.evidence.identifiers import aliases, normalise_identifier
+from signsmith.evidence.settings import SourceSettings
 from signsmith.evidence.sources.doi import DoiOrg
 from signsmith.evidence.sources.merging import combine, merge, with_full_text, worst_retraction
 from signsmith.evidence.sources.pages import Pages
 from signsmith.evidence.sources.records import plain_words
-from signsmith.evidence.sources.settings import SourceSettings
 from signsmith.evidence.sources.source import Source
 from signsmith.evidence.sources.web import WebEngine
 

@@ -8,11 +8,11 @@ from urllib.parse import quote
 from signsmith.boundary.fetch import Fetcher, HttpResponse
 from signsmith.evidence.document import Document
 from signsmith.evidence.readers.fields import abstract
+from signsmith.evidence.settings import SourceSettings
 from signsmith.evidence.sources.markup import plain_title
 from signsmith.evidence.sources.pages import Pages
 from signsmith.evidence.sources.records import matching, plain_words, work
 from signsmith.evidence.sources.service import Answer, body, gather
-from signsmith.evidence.sources.settings import SourceSettings
 from signsmith.evidence.sources.source import Source
 
 PAGE_SIZE = 100

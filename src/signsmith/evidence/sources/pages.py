@@ -7,10 +7,10 @@ from signsmith.boundary.fetch import Fetcher, HttpResponse
 from signsmith.evidence.document import CouldNotCheck, Document
 from signsmith.evidence.identifiers import normalise_identifier
 from signsmith.evidence.readers.pdf import read_pdf
+from signsmith.evidence.settings import SourceSettings
 from signsmith.evidence.sources.markup import paragraphs, parse
 from signsmith.evidence.sources.records import work
 from signsmith.evidence.sources.service import Answer, Service, body
-from signsmith.evidence.sources.settings import SourceSettings
 from signsmith.storage import decode_text
 
 MAX_HTML_MB = 5

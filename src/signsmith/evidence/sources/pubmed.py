@@ -10,9 +10,9 @@ from signsmith.boundary.fetch import Fetcher, HttpResponse
 from signsmith.evidence.document import CouldNotCheck, Document, Section
 from signsmith.evidence.readers.fields import one_line
 from signsmith.evidence.readers.jats import read_jats
+from signsmith.evidence.settings import SourceSettings
 from signsmith.evidence.sources.records import matching, plain_words, work
 from signsmith.evidence.sources.service import Answer, body, gather
-from signsmith.evidence.sources.settings import SourceSettings
 from signsmith.evidence.sources.source import Source
 
 PAGE_SIZE = 100  # from about 200 ids NCBI wants a POST

@@ -1,6 +1,8 @@
 """What every client stands on: pacing, retries, giving up, and the run's cache."""
 
+import re
 import threading
+import time
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from pathlib import Path
@@ -8,15 +10,15 @@ from urllib.parse import urlencode
 
 from lxml.etree import LxmlError
 
-from signsmith.boundary.fetch import Fetcher, HttpResponse, Refused, Unreachable
+from signsmith.boundary.fetch import Fetcher, HttpResponse, Refused, Unreachable, retry_after
 from signsmith.boundary.messages import WebSearch
 from signsmith.evidence.document import CouldNotCheck, Document
-from signsmith.evidence.sources.rate_limiter import RateLimiter
-from signsmith.evidence.sources.settings import SourceSettings
+from signsmith.evidence.settings import SourceSettings
 from signsmith.storage import Record, sha256, write_atomically
 
 CACHE_VERSION = 1  # raise it when a client reads replies differently: other versions are asked afresh
 ATTEMPTS = 3
+MAX_WAIT_SECONDS = 30.0
 GIVE_UP_UNREACHABLE = 2  # attempts in a row, across requests
 GIVE_UP_FAILING = 3 * ATTEMPTS
 _UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, SyntaxError, RecursionError, LxmlError)
@@ -49,6 +51,40 @@ def gather(page: Callable[[str], Answer], limit: int) -> list[Document]:
             break
         cursor = answer.cursor
     return list(found.values())[:limit]
+
+
+class RateLimiter:
+    """When a service may next be asked: its own limit, or what its headers say."""
+
+    def __init__(self, interval: float) -> None:
+        self._interval = interval
+        self._next_turn = 0.0
+
+    def wait(self) -> None:
+        seconds = self._next_turn - time.monotonic()
+        if seconds > MAX_WAIT_SECONDS:
+            raise CouldNotCheck("its rate limit is used up; try again later")
+        if seconds > 0:
+            time.sleep(seconds)
+
+    def hold(self, seconds: float) -> None:
+        self._next_turn = max(self._next_turn, time.monotonic() + seconds)
+
+    def obey(self, reply: HttpResponse) -> None:
+        headers = reply.headers
+        limit, window = _number(headers.get("x-rate-limit-limit")), _number(headers.get("x-rate-limit-interval"))
+        if limit and window:
+            self._interval = window / limit
+        self.hold(self._interval)
+        for prefix in ("ratelimit", "x-ratelimit"):
+            if _number(headers.get(f"{prefix}-remaining")) == 0:
+                self.hold(_number(headers.get(f"{prefix}-reset")) or 0)
+        self.hold(retry_after(headers) or 0)
+
+
+def _number(header: str | None) -> float | None:
+    match = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?)s?", header or "")
+    return float(match[1]) if match else None
 
 
 class Service:

@@ -5,8 +5,8 @@ from typing import ClassVar
 
 from signsmith.boundary.fetch import Fetcher
 from signsmith.evidence.document import Document
+from signsmith.evidence.settings import SourceSettings
 from signsmith.evidence.sources.service import Service
-from signsmith.evidence.sources.settings import SourceSettings
 
 
 class Source(ABC):

@@ -11,9 +11,9 @@ from signsmith.boundary.messages import WebSearch
 from signsmith.errors import InputError
 from signsmith.evidence.document import CouldNotCheck
 from signsmith.evidence.identifiers import normalise_identifier
+from signsmith.evidence.settings import SourceSettings
 from signsmith.evidence.sources.records import plain_words
 from signsmith.evidence.sources.service import Answer, Service, body
-from signsmith.evidence.sources.settings import SourceSettings
 
 
 class WebEngine:
