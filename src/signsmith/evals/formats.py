@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from string import Template
 from typing import Literal
 
 from pylatexenc.latexencode import unicode_to_latex
@@ -22,6 +23,19 @@ _SHOWN: dict[Style, tuple[int, str]] = {
 }
 SMALLEST_P_SHOWN = 0.001
 NO_VALUE = "–"
+_LATEX = Template(r"""\begin{table}
+\centering
+\caption{$caption}
+\label{tab:$name}
+\begin{adjustbox}{max width=\linewidth}
+\begin{tabular}{$columns}
+\toprule
+$body
+\bottomrule
+\end{tabular}
+\end{adjustbox}
+\end{table}
+""")
 
 
 @dataclass(frozen=True)
@@ -73,19 +87,8 @@ class Table:
         header, *rows = (
             "{}" + " & ".join(_latex_text(str(cell)) for cell in row) + r" \\" for row in (self.header, *self.rows)
         )
-        lines = [
-            r"\begin{table}",
-            r"\centering",
-            rf"\caption{{{_latex_text(f'{self.title}. {self.note}')}}}",
-            rf"\label{{tab:{self.name}}}",
-            r"\begin{adjustbox}{max width=\linewidth}",
-            rf"\begin{{tabular}}{{{columns}}}",
-            *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
-            r"\end{tabular}",
-            r"\end{adjustbox}",
-            r"\end{table}",
-        ]
-        return "\n".join(lines) + "\n"
+        caption, body = _latex_text(f"{self.title}. {self.note}"), "\n".join([header, r"\midrule", *rows])
+        return _LATEX.substitute(caption=caption, name=self.name, columns=columns, body=body)
 
     def csv(self) -> str:
         """An interval gets two columns of its own."""
