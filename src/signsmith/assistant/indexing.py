@@ -77,21 +77,17 @@ def build_index(
     folder, out = Path(folder).resolve(), Path(out).resolve()
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Name the folder that holds the textbooks and articles.")
-    _prepare(out)
-    try:
-        with FileLock(out / LOCK_NAME, timeout=0):
-            return _Build(folder, out, settings, progress, Permission(consent, settings.trusted)).run()
-    except Timeout:
-        raise InputError(f"Another process is building {out}. Wait for it to finish.") from None
-
-
-def _prepare(out: Path) -> None:
     try:
         out.mkdir(parents=True, exist_ok=True)
         if not (out / FILE_NAME).exists() and any(not entry.name.startswith(".") for entry in out.iterdir()):
             raise InputError(f"{out} holds other files and is not an index. Name a new or empty folder.")
     except OSError as error:
         raise InputError(f"{out} cannot be the index folder ({error.strerror}). Name another.") from None
+    try:
+        with FileLock(out / LOCK_NAME, timeout=0):
+            return _Build(folder, out, settings, progress, Permission(consent, settings.trusted)).run()
+    except Timeout:
+        raise InputError(f"Another process is building {out}. Wait for it to finish.") from None
 
 
 class _Build:

@@ -40,6 +40,9 @@ def plots(results: Results) -> dict[str, bytes]:
     files = {}
     with mpl.rc_context(STYLE):
         for name, figure in _figures(results):
+            handles, labels = figure.axes[0].get_legend_handles_labels()
+            if wrapped := [textwrap.fill(label, 34) for label in labels]:
+                figure.axes[0].legend(handles, wrapped, loc="upper left", bbox_to_anchor=(1.02, 1))
             for kind, undated in (("pdf", {"CreationDate": None}), ("png", {})):
                 figure.savefig(content := io.BytesIO(), format=kind, dpi=300, metadata=undated)
                 files[f"{name}.{kind}"] = content.getvalue()
@@ -75,12 +78,6 @@ def _look(results: Results, arm: Description) -> dict[str, Any]:
     return {"color": COLOURS[place % len(COLOURS)], "marker": MARKERS[place % len(MARKERS)]}
 
 
-def _with_legend(figure: Figure, axes: Axes) -> Figure:
-    handles, labels = axes.get_legend_handles_labels()
-    axes.legend(handles, [textwrap.fill(label, 34) for label in labels], loc="upper left", bbox_to_anchor=(1.02, 1))
-    return figure
-
-
 def _intervals(results: Results, arms: Sequence[Description]) -> Figure:
     figure, axes = _canvas(0.7 + 0.3 * len(arms), f"{ACCURACY}, with its 95% interval", "")
     for place, arm in enumerate(arms):
@@ -114,7 +111,7 @@ def _calibration(results: Results, arms: Sequence[Description]) -> Figure:
         probabilities, shares = total[shown] / images[shown], observed[shown] / images[shown]
         axes.plot(probabilities, shares, label=label, clip_on=False, **_look(results, arm))
     axes.set(xlim=(0, 1), ylim=(0, 1))
-    return _with_legend(figure, axes)
+    return figure
 
 
 def _efficiency(results: Results, curves: Sequence[tuple[Description, dict[float, Number]]]) -> Figure:
@@ -127,7 +124,7 @@ def _efficiency(results: Results, curves: Sequence[tuple[Description, dict[float
             axes.fill_between(shares, low, high, color=SIGNS_COLOUR, alpha=0.12, linewidth=0, label="95% interval")
     axes.set_xticks(sorted({100 * share for _, curve in curves for share in curve}))
     axes.grid(axis="y", color="0.92")
-    return _with_legend(figure, axes)
+    return figure
 
 
 def _shifts(results: Results, arms: Sequence[Description]) -> Figure:
@@ -141,7 +138,7 @@ def _shifts(results: Results, arms: Sequence[Description]) -> Figure:
         axes.plot(x, [each.value or 0 for each in points], linestyle="none", label=arm.label, **look)
     axes.set_xticks(range(len(shifts)), ["none", *(shift.replace("jpeg", "JPEG") for shift in SHIFTS)])
     axes.grid(axis="y", color="0.92")
-    return _with_legend(figure, axes)
+    return figure
 
 
 def _permutations(results: Results, arm: Description) -> Figure:
@@ -152,4 +149,4 @@ def _permutations(results: Results, arm: Description) -> Figure:
         axes.hist(values[1:], edges, color=colour, alpha=0.55, label=f"Permuted, {used} expected directions")
         axes.axvline(values[0], color=colour, label=f"True labels, {used} expected directions")
     axes.set_title(arm.label, loc="left", fontsize="medium")
-    return _with_legend(figure, axes)
+    return figure

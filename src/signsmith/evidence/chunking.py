@@ -1,9 +1,12 @@
 """Cuts a text into chunks of whole sentences."""
 
 import math
+import re
 from collections.abc import Iterator
 
-from signsmith.evidence.sentences import MAX_SENTENCE, Span, paragraphs, sentences
+from signsmith.evidence.sentences import MAX_SENTENCE, Span, sentences
+
+_PARAGRAPH_BREAK = re.compile(r"\n[ \t]*+\n\s*+")
 
 
 def chunks(text: str, target: float, limit: float, *, even: bool = False) -> Iterator[Span]:
@@ -28,5 +31,6 @@ def chunks(text: str, target: float, limit: float, *, even: bool = False) -> Ite
 
 
 def _paragraphs_or_sentences(text: str) -> Iterator[Span]:
-    for start, end in paragraphs(text):
+    edges = [0, *(edge for gap in _PARAGRAPH_BREAK.finditer(text) for edge in gap.span()), len(text)]
+    for start, end in zip(edges[::2], edges[1::2], strict=True):
         yield from sentences(text, start, end) if end - start > MAX_SENTENCE else [(start, end)]

@@ -1,4 +1,4 @@
-"""Where a text's paragraphs and sentences begin and end."""
+"""Where a text's sentences begin and end."""
 
 import re
 from collections.abc import Iterator
@@ -7,21 +7,12 @@ Span = tuple[int, int]
 MAX_SENTENCE = 900
 
 _BULLET = r"(?:[-*+•]|\d{1,2}[.)])[ \t]"
-_PARAGRAPH_BREAK = re.compile(r"\n[ \t]*+\n\s*+")
 _SENTENCE_BREAK = re.compile(
     rf"[.!?][\"”’)]?(?:\[[\d,\s–-]{{1,20}}\])*+(?P<gap>\s++)(?=[\"“(]?[A-Z]|\([a-z]\) |{_BULLET})"
     rf"|(?P<line>\n[ \t]*+(?:\n|(?={_BULLET}|\|))| (?<!  ) ++(?=- ))"
 )
 _ABBREVIATION = re.compile(r"\b(?:e\.g|i\.e|vs|cf|al|Figs?|Dr|St|spp?|U\.S|approx)\Z")
 _OPENING = re.compile(rf"\s*+(?:{_BULLET}\s*+)*+")
-
-
-def paragraphs(text: str) -> Iterator[Span]:
-    start = 0
-    for gap in _PARAGRAPH_BREAK.finditer(text):
-        yield start, gap.start()
-        start = gap.end()
-    yield start, len(text)
 
 
 def sentences(text: str, start: int = 0, end: int | None = None) -> Iterator[Span]:

@@ -47,6 +47,7 @@ def describe(
     """A local document. `identifiers` may be of any scheme; `types` are publication types as the file words them."""
     identifiers, labels = list(identifiers), "; ".join(types)
     year = re.search(r"(?<!\d)(?:1[5-9]|20)\d\d", date)
+    kind: Kind = "guideline" if _GUIDELINE.search(labels) else "peer_reviewed" if in_journal else "other"
     return Document(
         id=identity,
         origin="file",
@@ -58,18 +59,10 @@ def describe(
         pmid=value_of("pmid", *identifiers),
         pmcid=value_of("pmcid", *identifiers),
         url=value_of("url", *identifiers),
-        kind=_kind(labels, venue, in_journal),
+        kind="preprint" if _PREPRINT.search(f"{labels} {venue}") else kind,
         retraction="retracted" if _RETRACTED_TYPE.search(labels) else "unchecked",
         sections=tuple(section for section in sections if section.text.strip()),
     )
-
-
-def _kind(labels: str, venue: str, in_journal: bool) -> Kind:
-    if _PREPRINT.search(f"{labels} {venue}"):
-        return "preprint"
-    if _GUIDELINE.search(labels):
-        return "guideline"
-    return "peer_reviewed" if in_journal else "other"
 
 
 def abstract(text: str) -> list[Section]:

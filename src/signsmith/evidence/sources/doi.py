@@ -12,16 +12,16 @@ from signsmith.evidence.sources.service import Answer, Service, body
 _FOUND, _NO_SUCH_HANDLE, _FOUND_WITHOUT_VALUES = 1, 100, 200
 
 
-class DoiOrg:
+class DoiOrg(Service):
     def __init__(self, settings: SourceSettings, fetcher: Fetcher) -> None:
-        self._service = Service("doi", fetcher, settings, "https://doi.org", interval=0.1)
+        super().__init__("doi", fetcher, settings, "https://doi.org", interval=0.1)
 
     def exists(self, identifier: str) -> bool:
-        return bool(self._service.ask(self._service.url(f"api/handles/{_path(identifier)}"), _read_handle).leads)
+        return bool(self.ask(self.url(f"api/handles/{_path(identifier)}"), _read_handle).leads)
 
     def describe(self, identifier: str) -> Document:
         """The registering agency's metadata, which says nothing of retraction."""
-        answer = self._service.ask(self._service.url(_path(identifier)), _read_entry, accept="application/x-bibtex")
+        answer = self.ask(self.url(_path(identifier)), _read_entry, accept="application/x-bibtex")
         names = {"id": identifier, "doi": identifier.removeprefix("doi:"), "origin": "doi"}
         return answer.documents[0].model_copy(update=names)
 
