@@ -61,12 +61,13 @@ class AnswerGenerator:
 
     @cached_property
     def _blenders(self) -> "tuple[PairRM | None, GenFuser | None]":
-        settings, ranker, fuser = self._settings, self._settings.pair_ranker, self._settings.fuser
-        if not (ranker or fuser):
+        ranker, fuser = self._settings.pair_ranker, self._settings.fuser
+        if ranker is None and fuser is None:
             return None, None
         from signsmith.assistant.encoders.large import GenFuser, PairRM
 
-        return PairRM(ranker, settings) if ranker else None, GenFuser(fuser, settings) if fuser else None
+        pair_ranker = None if ranker is None else PairRM(ranker, self._settings)
+        return pair_ranker, None if fuser is None else GenFuser(fuser, self._settings)
 
     def calls(self, enquiry: Enquiry, passages: Sequence[IndexedPassage]) -> list[ModelCall]:
         """Passages go by number and title: no id, file name or path."""

@@ -88,7 +88,8 @@ def _lines(result: "BenchmarkResult") -> Iterator[str]:
     yield "Validation  Held out (95% interval)   Balanced accuracy of"
     for arm in result.arms:
         validation = "" if arm.validation is None else f"{arm.validation:.1%}"
-        held_out = "{:.1%} ({:.1%} to {:.1%})".format(arm.balanced_accuracy, *arm.interval) if arm.interval else ""
+        ends = " to ".join(f"{end:.1%}" for end in arm.interval or ())
+        held_out = f"{arm.balanced_accuracy:.1%} ({ends})" if ends else ""
         yield f"{validation:>10}  {held_out:<25} {arm.label}"
     yield from (f"Not run: {name}. {cause}" for name, cause in result.not_run.items())
     yield f"Report: {result.report}"

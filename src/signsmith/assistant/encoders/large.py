@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import permutations
 from typing import Any
 
@@ -45,7 +46,7 @@ class GteQwen(_Loaded):
 
     network = transformers.Qwen2Model
 
-    @property
+    @cached_property
     def width(self) -> int:
         return self._model.config.hidden_size
 

@@ -16,7 +16,7 @@ from signsmith.evidence.sources.records import plain_words
 from signsmith.evidence.sources.service import Answer, Service, body
 
 
-class WebEngine:
+class WebEngine(Service):
     def __init__(self, settings: SourceSettings, fetcher: Fetcher) -> None:
         from ddgs.engines import ENGINES
 
@@ -25,8 +25,7 @@ class WebEngine:
             raise InputError(f"The installed ddgs has switched {self._backend} off. Choose another web_backend.")
         engine = ENGINES["text"][self._backend]
         self._engine = object.__new__(engine)  # its constructor does nothing but open that client
-        self._url = settings.endpoints.get("web") or engine.search_url
-        self._service = Service("web", fetcher, settings, self._url, interval=1.0)
+        super().__init__("web", fetcher, settings, engine.search_url, interval=1.0)
 
     def search(self, query: str) -> list[str]:
         """The `doi:`, `pmid:`, `pmcid:` or `url:` of each result on the first page."""
@@ -40,5 +39,5 @@ class WebEngine:
                 raise CouldNotCheck(f"{self._backend} gave no results, which is also how it turns programs away")
             return Answer(leads=tuple(identifiers))
 
-        url = httpx2.URL(self._url, params=payload)
-        return list(self._service.ask(str(url), read, search=WebSearch(destination=self._backend, query=words)).leads)
+        url = httpx2.URL(self._base, params=payload)
+        return list(self.ask(str(url), read, search=WebSearch(destination=self._backend, query=words)).leads)

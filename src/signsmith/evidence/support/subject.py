@@ -23,7 +23,7 @@ class Context(NamedTuple):
 
 
 @cache
-def _conditions(*, for_task: bool) -> Phrasebook:
+def _conditions(*, for_task: bool = False) -> Phrasebook:
     fields = ("names", "in_task") if for_task else ("names",)
     listed = load("subjects")["conditions"]
     return Phrasebook({name: ", ".join(entry.get(field, "") for field in fields) for name, entry in listed.items()})
@@ -53,7 +53,7 @@ def distinctive(text: Sequence[str]) -> list[str]:
 def synonyms(text: str) -> list[str]:
     """The usual names of the conditions in a text."""
     listed = load("subjects")["conditions"]
-    found = sorted(_conditions(for_task=False).groups_in(words(text)))
+    found = sorted(_conditions().groups_in(words(text)))
     return [name for condition in found for name in entries(listed[condition]["names"])[:2] if "*" not in name]
 
 
@@ -71,7 +71,7 @@ class Subject:
         # Beside a known condition, the rest of the sentence is circumstance; a class's name never is.
         unknown = [description for description, conditions in zip(descriptions, found, strict=True) if not conditions]
         self._stems = {truncated(word) for description in unknown for word in distinctive(description)}
-        first_words = _conditions(for_task=False).first_words(self._conditions | self._broader)
+        first_words = _conditions().first_words(self._conditions | self._broader)
         self._openings = self._stems | {truncated(word) for word in first_words}
         self._prefixes = tuple(truncated(word[:-1]) for word in first_words if word.endswith("*"))
         self._flagged = {
@@ -107,7 +107,7 @@ class Subject:
         heading, title = self._title_topic(context.heading.rpartition(" > ")[2]), self._title_topic(context.title)
         if heading == "subject" or "other" not in (heading, title):
             return False
-        find = _conditions(for_task=False).groups_in
+        find = _conditions().groups_in
         named = find(words(quote)) & self._conditions
         if named and named <= self._flagged["incidental"]:
             return True
@@ -140,7 +140,7 @@ class Subject:
     def _mentioned(self, text: list[str]) -> Iterator[Topic]:
         if self._stems and any(truncated(word) in self._stems for word in text):
             yield "subject"
-        for mention in _conditions(for_task=False).find(text):
+        for mention in _conditions().find(text):
             lead = [word for word in text[max(0, mention.start - 2) : mention.start] if word not in ("a", "an")]
             # "Looks like a scar" and "scar-like" are not about scars.
             if (lead and lead[-1] in self._comparisons) or text[mention.end : mention.end + 1] == ["like"]:

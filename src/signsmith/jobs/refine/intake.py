@@ -23,10 +23,10 @@ MANY_REMOVED = 0.1
 def take_in(night: Night, intake: Intake) -> tuple[Cohort, PatientSplit]:
     """An image whose class is still too small to fit has the label -1."""
     study, journal, private = night.study, night.journal, night.journal.folder / PRIVATE
-    split = PatientSplit.read(private / FILE_NAME) if (private / FILE_NAME).exists() else PatientSplit()
+    split = PatientSplit.read(path) if (path := private / FILE_NAME).exists() else PatientSplit()
     if split.night < journal.last("intake").get("night", 0):
         raise InputError(
-            f"{private / FILE_NAME} is missing or out of date, and only it says who is held back. "
+            f"{path} is missing or out of date, and only it says who is held back. "
             "Restore it, or start anew with another --out."
         )
     cohort = intake.read(private, study.refine.cache_mb << 20, night.progress)
@@ -36,7 +36,7 @@ def take_in(night: Night, intake: Intake) -> tuple[Cohort, PatientSplit]:
     split.admit(cohort, night.number, study.refine.held_back, study.seed, _seen_elsewhere(night, cohort))
     development = split.development(cohort)
     fitting, small = _without_small_classes(cohort, development)
-    split.write(private / FILE_NAME)
+    split.write(path)
     if small:
         text = f"Left out until {FOLDS} development patients have the label: {first_few(small)}. Is it misspelled?"
         night.alert("cohort", text, about=text)
