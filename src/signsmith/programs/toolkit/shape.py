@@ -1,6 +1,5 @@
 """The shape of a mask. Every measure is free of position, and gives 0 for an empty mask."""
 
-import functools
 import math
 
 import cv2
@@ -9,23 +8,15 @@ import numpy as np
 from .regions import as_bytes, mean_in, ratio
 
 
-@functools.lru_cache(maxsize=8)
-def _traced(bits: bytes, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-    """The distance travelled to each pixel round a mask's largest part, and that pixel as x + iy. Many signs ask for
-    one lesion's outline; the key is the mask's whole content, so that no answer depends on what was asked before."""
-    mask = np.unpackbits(np.frombuffer(bits, np.uint8), count=math.prod(shape)).reshape(shape)
-    contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+def outline(mask: np.ndarray, points: int = 128) -> np.ndarray:
+    """Float32 `points`x2: (x, y) at equal steps round the mask's largest part. Zeros for an empty mask."""
+    contours, _ = cv2.findContours(as_bytes(mask), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     if not contours:
-        return np.zeros(1), np.zeros(1, complex)
+        return np.zeros((points, 2), np.float32)
     path = max(contours, key=cv2.contourArea).astype(np.float64).view(complex).ravel()
     path = path.take(np.arange(-1, len(path) + 2), mode="wrap")
     path = (path[:-2] + path[1:-1] + path[2:]) / 3  # the pixel staircase would lengthen every slanted edge
-    return np.concatenate([[0], np.abs(path[1:] - path[:-1]).cumsum()]), path
-
-
-def outline(mask: np.ndarray, points: int = 128) -> np.ndarray:
-    """Float32 `points`x2: (x, y) at equal steps round the mask's largest part. Zeros for an empty mask."""
-    travelled, path = _traced(np.packbits(as_bytes(mask)).tobytes(), mask.shape)
+    travelled = np.concatenate([[0], np.abs(path[1:] - path[:-1]).cumsum()])
     steps = np.arange(points) * (travelled[-1] / points)
     return np.interp(steps, travelled, path).astype(np.complex64).view(np.float32).reshape(points, 2)
 
