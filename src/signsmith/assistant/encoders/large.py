@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import permutations
 from typing import Any
 
@@ -46,9 +45,9 @@ class GteQwen(_Loaded):
 
     network = transformers.Qwen2Model
 
-    @cached_property
-    def width(self) -> int:
-        return self._model.config.hidden_size
+    def __init__(self, name: str, settings: AssistantSettings) -> None:
+        super().__init__(name, settings)
+        self.width: int = self._model.config.hidden_size
 
     def embed(self, texts: Sequence[str], *, questions: bool = False) -> np.ndarray:
         vectors = np.zeros((len(texts), self.width), np.float32)
