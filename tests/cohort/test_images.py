@@ -1,16 +1,15 @@
-import io
 import struct
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-import pydicom
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageCms, ImageOps
 from support.cohorts import save_speckle, speckle
+from support.image_files import dicom, saved
 
 from signsmith.cohort.images import find_images, image_from_array, read_image
 from signsmith.cohort.pixels import PixelStore
@@ -18,22 +17,6 @@ from signsmith.errors import InputError
 
 DATA = Path(__file__).parent / "data"  # generated: one half (200, 100, 80), the other grey 60
 RAMP = np.arange(256).reshape(16, 16)
-
-
-def saved(image, kind="PNG", **options):
-    file = io.BytesIO()
-    (image if isinstance(image, Image.Image) else Image.fromarray(image)).save(file, kind, **options)
-    return file.getvalue()
-
-
-def dicom(array, interpretation="MONOCHROME2", bits=12, **tags):
-    dataset = pydicom.Dataset()
-    dataset.SOPClassUID = pydicom.uid.SecondaryCaptureImageStorage
-    dataset.set_pixel_data(array, interpretation, bits)
-    dataset.update(tags)
-    file = io.BytesIO()
-    dataset.save_as(file, enforce_file_format=True)
-    return file.getvalue()
 
 
 @pytest.mark.parametrize("kind", ["PNG", "TIFF"])

@@ -1,16 +1,46 @@
 """A DICOM image as a viewer shows it."""
 
-from typing import BinaryIO
+import io
+from typing import Any, BinaryIO
 
 import numpy as np
 import pydicom
 from pydicom import pixels
 from pydicom.multival import MultiValue
 
+_PATIENT_TAGS = ("PatientID", "PatientName", "StudyInstanceUID")
+_NATIVE_SYNTAXES: dict[
+    object, pydicom.uid.UID
+] = {  # by whether types are implicit, and whether the low byte comes first
+    (True, True): pydicom.uid.ImplicitVRLittleEndian,
+    (False, True): pydicom.uid.ExplicitVRLittleEndian,
+    (False, False): pydicom.uid.ExplicitVRBigEndian,
+}
+
+
+def read_identity(file: BinaryIO) -> tuple[str, str]:
+    """The patient and the institution."""
+    tags = [*_PATIENT_TAGS, "InstitutionName"]
+    dataset = _dataset(file, stop_before_pixels=True, specific_tags=tags)
+    *patient, institution = (str(dataset.get(tag) or "").strip(" ^\0") for tag in tags)
+    return next(filter(None, patient), ""), institution
+
+
+def _dataset(file: BinaryIO, **options: Any) -> pydicom.FileDataset:
+    """Old scanners leave out the preamble, or the whole header that names the transfer syntax."""
+    start = file.read(132)
+    file.seek(0)
+    if start[:4] == b"DICM" != start[128:]:
+        file = io.BytesIO(bytes(128) + file.read())
+    dataset = pydicom.dcmread(file, force=True, **options)
+    if not dataset.file_meta.get("TransferSyntaxUID"):
+        dataset.file_meta.TransferSyntaxUID = _NATIVE_SYNTAXES[dataset.original_encoding]
+    return dataset
+
 
 def read_dicom(file: BinaryIO, max_pixels: int) -> np.ndarray:
     """Grey or RGB, either uint8 or floats from 0 to 1. Raises ValueError with the cause."""
-    dataset = pydicom.dcmread(file)
+    dataset = _dataset(file)
     if "PixelData" not in dataset:
         raise ValueError("this DICOM file holds no image")
     if dataset.Rows * dataset.Columns > max_pixels:

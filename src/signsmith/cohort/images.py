@@ -2,7 +2,9 @@
 
 import io
 import os
+import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
@@ -19,10 +21,13 @@ MAX_FILE_BYTES = 512 * 2**20
 
 # Pillow's other formats include ones that start outside programs.
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "GIF", "WEBP", "HEIF", "AVIF", "JPEG2000", "PPM")
-SUFFIXES = frozenset(
+_PICTURE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".gif", ".webp", ".heic", ".heif", ".avif"}
-    | {".jp2", ".ppm", ".pgm", ".dcm", ".dicom"}
+    | {".jp2", ".ppm", ".pgm"}
 )
+SUFFIXES = _PICTURE_SUFFIXES | {".dcm", ".dicom", ".dic", ".ima"}
+# With no preamble, a DICOM file starts with an early tag of group 2 or 8, and then its type or a short length.
+_BARE_DICOM = re.compile(rb"(DICM)?([\x02\x08]\0[\0-\x20]\0|\0\x08\0[\0-\x20])(UL|OB|UI|CS|SH|DA|TM|[\0-\x40]\0\0\0)")
 _CLUTTER = frozenset({"__macosx", "thumbs.db", "desktop.ini", "dicomdir", "@eadir", "$recycle.bin"})
 _P3_PRIMARIES = 12  # in ITU-T H.273, which a HEIC file may cite instead of holding a profile
 _P3_TO_SRGB = np.array([[1.2249, -0.2249, 0], [-0.0421, 1.0421, 0], [-0.0196, -0.0786, 1.0982]])
@@ -86,13 +91,24 @@ def files_under(folder: Path, parents: frozenset[Path] = frozenset()) -> Iterato
 
 
 def is_image(path: Path) -> bool:
-    """By its suffix or, as scanners give DICOM files none, by its content."""
+    """By its suffix or, as scanners give DICOM files any or none, by its content."""
     if path.suffix.lower() in SUFFIXES:
         return True
-    if path.suffix[1:].isalpha() or not path.is_file() or not os.access(path, os.R_OK):
+    if not path.is_file() or not os.access(path, os.R_OK):
         return False
     with path.open("rb") as file:
         return _is_dicom(file)
+
+
+def identity_of(path: Path) -> tuple[str, str]:
+    """The patient and the institution that a DICOM file's header names. Empty where it names none, or is not DICOM."""
+    if path.suffix.lower() not in _PICTURE_SUFFIXES and path.is_file():
+        with suppress(Exception), path.open("rb") as file:  # reading its image says what is wrong with it
+            if _is_dicom(file):
+                from signsmith.cohort.dicom import read_identity
+
+                return read_identity(file)
+    return "", ""
 
 
 def _is_clutter(name: str) -> bool:
@@ -100,10 +116,10 @@ def _is_clutter(name: str) -> bool:
 
 
 def _is_dicom(file: BinaryIO) -> bool:
-    file.seek(128)
-    magic = file.read(4)
     file.seek(0)
-    return magic == b"DICM"
+    start = file.read(132)
+    file.seek(0)
+    return start[128:] == b"DICM" or bool(_BARE_DICOM.match(start))
 
 
 def _decode(file: BinaryIO) -> np.ndarray:
