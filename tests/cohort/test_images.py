@@ -11,7 +11,7 @@ from PIL import Image, ImageCms, ImageOps
 from support.cohorts import save_speckle, speckle
 from support.image_files import dicom, saved
 
-from signsmith.cohort.images import find_images, image_from_array, read_image
+from signsmith.cohort.images import find_images, read_image
 from signsmith.cohort.pixels import PixelStore
 from signsmith.errors import InputError
 
@@ -95,7 +95,7 @@ def test_dicom_is_rescaled_windowed_and_inverted():
     tags = {"RescaleSlope": 1, "RescaleIntercept": -1000, "WindowCenter": [100, 7], "WindowWidth": [200, 9]}
     assert read_image(dicom(stored, **tags))[0, :, 0].tolist() == [0, 0, 128, 255, 255]
     assert read_image(dicom(stored, "MONOCHROME1", **tags))[0, :, 0].tolist() == [255, 255, 127, 0, 0]
-    assert np.allclose(read_image(dicom(stored))[0, :, 0], stored[0] / 4000 * 255, atol=0.51)
+    assert np.allclose(read_image(dicom(stored))[0, :, 0], stored[0] / 4095 * 255, atol=0.51)
     assert np.array_equal(read_image(dicom(speckle(0), "RGB", 8)), speckle(0))
 
 
@@ -139,11 +139,11 @@ def test_damage_gives_an_image_or_an_input_error(kind, changes):
 
 def test_arrays_of_any_range():
     for array in (speckle(0) / 255, speckle(0).astype(int), speckle(0).astype(np.uint16) * 257):
-        assert np.array_equal(image_from_array(array), speckle(0))
+        assert np.array_equal(read_image(array), speckle(0))
     with pytest.raises(InputError, match="shape"):
-        image_from_array(np.zeros((3, 9, 9)))
+        read_image(np.zeros((3, 9, 9)))
     with pytest.raises(InputError, match="finite"):
-        image_from_array(np.full((9, 9), np.nan))
+        read_image(np.full((9, 9), np.nan))
 
 
 def test_find_images(tmp_path):

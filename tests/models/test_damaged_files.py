@@ -85,7 +85,7 @@ def test_a_damaged_model_loads_or_is_refused(finished_run, tmp_path):
 
 def test_a_model_that_unpacks_past_the_limit_or_is_newer_is_refused(finished_run, tmp_path):
     stored = read_model_file(finished_run.model)
-    ModelFile(stored.manifest.replace(b'"version": 1', b'"version": 9'), stored.arrays, {}).write(tmp_path / "newer")
+    ModelFile(stored.manifest.replace(b'"version": 2', b'"version": 9'), stored.arrays, {}).write(tmp_path / "newer")
     ModelFile(b" " * (40 << 20), {}, {}).write(tmp_path / "bomb")
     np.save(pickled := io.BytesIO(), np.array([print], object), allow_pickle=True)
     with zipfile.ZipFile(shutil.copy(finished_run.model, tmp_path / "pickle"), "a") as archive:

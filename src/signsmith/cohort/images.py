@@ -1,18 +1,22 @@
 """Image files as clinics save them, read into plain sRGB pixels."""
 
 import io
+import logging
 import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import pi_heif
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
+from signsmith.cohort.deep_files import SEVERAL_FRAMES, TIFF_STARTS, deep_image, read_deep, read_tiff
+from signsmith.cohort.deep_image import DeepImage, Extent
+from signsmith.cohort.scale import OFF_SCALE, Scale, range_by_brightest_pixel
 from signsmith.errors import InputError
 
 LONGEST_SIDE = 512
@@ -35,30 +39,37 @@ _P3_TO_SRGB = np.array([[1.2249, -0.2249, 0], [-0.0421, 1.0421, 0], [-0.0196, -0
 pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 
 
-def read_image(source: Path | bytes) -> np.ndarray:
-    """Upright sRGB pixels, uint8 of shape (height, width, 3), at most 512 on the longest side and not padded."""
+class Decoded(NamedTuple):
+    pixels: np.ndarray
+    digest: str = ""  # a deep image's; any other is known by its pixels
+    extent: Extent | None = None  # a deep image's
+    source: Path | np.ndarray | None = None  # a deep image's, to read it again on another scale
+
+
+def read_image(source: Path | bytes | np.ndarray, scale: Scale | None = None) -> np.ndarray:
+    """Upright sRGB pixels, uint8 of shape (height, width, 3), at most 512 on the longest side and not padded.
+
+    From a file, or a grey, RGB or RGBA array of any numeric type. `scale` is that of the model that will see them.
+    """
+    image = decode(source, scale or Scale())
+    if scale and image.extent and not scale.holds(image.extent) and scale.range_of(image.extent)[1] > 255:
+        _say_once(f"Images of over 8 bits {OFF_SCALE if scale.range else f'are read {scale.in_words()}'}.")
+    return image.pixels
+
+
+def decode(source: Path | bytes | np.ndarray, scale: Scale) -> Decoded:
+    if not isinstance(source, Path | str | bytes):
+        return _shown(_from_array(np.asarray(source), scale), scale, source)
     try:
         with io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file:
-            return _decode(file)
+            return _shown(_from_file(file, scale), scale, source)
     except UnidentifiedImageError:
-        cause = "it is damaged, or not a JPEG, PNG, TIFF, HEIC, DICOM or other supported image"
+        cause = "it is damaged, or not an 8-bit JPEG, a PNG, TIFF, HEIC, DICOM or other supported image"
     except Image.DecompressionBombError:
         cause = f"it is over the limit of {MAX_PIXELS // 10**6} megapixels; reduce it"
     except Exception as error:  # decoders raise almost any type on a damaged file
         cause = getattr(error, "strerror", None) or " ".join(str(error).split()) or type(error).__name__
     raise InputError(f"Cannot read {'the image' if isinstance(source, bytes) else source}: {cause.rstrip('.')}.")
-
-
-def image_from_array(array: np.ndarray) -> np.ndarray:
-    """The same form as `read_image` gives, from a grey, RGB or RGBA array of any numeric type."""
-    array = np.asarray(array)
-    if array.ndim == 3 and array.shape[2] == 1:
-        array = array[..., 0]
-    if array.ndim < 2 or array.shape[2:] not in ((), (3,), (4,)) or not array.size or array.dtype.kind not in "buif":
-        raise InputError(
-            f"An image must be numbers of shape (height, width) or (height, width, 3), not {array.dtype} {array.shape}."
-        )
-    return _plain(Image.fromarray(_eight_bits(array)))
 
 
 def find_images(paths: Iterable[Path]) -> list[Path]:
@@ -122,23 +133,64 @@ def _is_dicom(file: BinaryIO) -> bool:
     return start[128:] == b"DICM" or bool(_BARE_DICOM.match(start))
 
 
-def _decode(file: BinaryIO) -> np.ndarray:
+@cache
+def _say_once(note: str) -> None:
+    logging.getLogger("signsmith").warning(note)
+
+
+def _from_array(array: np.ndarray, scale: Scale) -> Image.Image | DeepImage:
+    if array.ndim == 3 and array.shape[2] == 1:
+        array = array[..., 0]
+    if array.ndim < 2 or array.shape[2:] not in ((), (3,), (4,)) or not array.size or array.dtype.kind not in "buif":
+        raise InputError(
+            f"An image must be numbers of shape (height, width) or (height, width, 3), not {array.dtype} {array.shape}."
+        )
+    if array.dtype in (np.uint8, bool):
+        return Image.fromarray(array * np.uint8(255) if array.dtype == bool else array)
+    return DeepImage(array) if scale.by_brightest_pixel else deep_image(array)
+
+
+def _from_file(file: BinaryIO, scale: Scale) -> Image.Image | DeepImage:
     if file.seek(0, os.SEEK_END) > MAX_FILE_BYTES:
         raise ValueError(f"it is over the limit of {MAX_FILE_BYTES // 2**20} MB; reduce it")
     if _is_dicom(file):
         from signsmith.cohort.dicom import read_dicom
 
-        return image_from_array(read_dicom(file, MAX_PIXELS))
-    image = Image.open(file, formats=FORMATS)
+        found = read_dicom(file, MAX_PIXELS, scale.by_brightest_pixel)
+        return found if isinstance(found, DeepImage) else Image.fromarray(found)
+    try:
+        image = Image.open(file, formats=FORMATS)
+    except UnidentifiedImageError:
+        file.seek(0)
+        if file.read(4) not in TIFF_STARTS:
+            raise
+        return read_tiff(file, MAX_PIXELS)
     if image.width * image.height > MAX_PIXELS:
         raise Image.DecompressionBombError
     _require_one_frame(image)
+    if not scale.by_brightest_pixel and (deep := read_deep(file, image)):
+        return deep
     width, height = _reduced(image.size)
     image.draft(None, (2 * width, 2 * height))  # JPEG alone: decode at a fraction of the size, with detail to spare
     image.load()
     if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
         ImageOps.exif_transpose(image, in_place=True)
-    return _plain(image)
+    if image.mode.startswith(("I", "F")):
+        return DeepImage(np.asarray(image), profile=image.info.get("icc_profile"))
+    return image
+
+
+def _shown(image: Image.Image | DeepImage, scale: Scale, source: Path | bytes | np.ndarray) -> Decoded:
+    if not isinstance(image, DeepImage):
+        return Decoded(_plain(image))
+    ends = range_by_brightest_pixel(image) if scale.by_brightest_pixel else scale.range_of(image.extent)
+    picture = Image.fromarray(image.eight_bits(*ends))
+    if image.alpha is not None:
+        alpha = DeepImage(image.alpha)
+        picture.putalpha(Image.fromarray(alpha.eight_bits(*range_by_brightest_pixel(alpha))))
+    picture.info["icc_profile"] = image.profile
+    digest = "" if scale.by_brightest_pixel else image.digest
+    return Decoded(_plain(picture), digest, image.extent, None if isinstance(source, bytes) else source)
 
 
 def _require_one_frame(image: Image.Image) -> None:
@@ -148,7 +200,7 @@ def _require_one_frame(image: Image.Image) -> None:
     size = image.size
     image.seek(1)
     if image.size == size:
-        raise ValueError("it holds several frames; save the one to classify as its own file")
+        raise ValueError(SEVERAL_FRAMES)
     image.seek(0)
 
 
@@ -160,9 +212,7 @@ def _reduced(size: tuple[int, int]) -> tuple[int, int]:
 
 def _plain(image: Image.Image) -> np.ndarray:
     info = image.info
-    if image.mode.startswith(("I", "F")):
-        image = Image.fromarray(_eight_bits(np.asarray(image)))
-    elif image.has_transparency_data:  # what is see-through becomes black, like padding
+    if image.has_transparency_data:  # what is see-through becomes black, like padding
         layer = image.convert("RGBA")
         image = Image.new("RGB", image.size)
         image.paste(layer, mask=layer)
@@ -193,19 +243,3 @@ def _from_display_p3(pixels: np.ndarray) -> np.ndarray:
     levels = np.arange(256) / 255
     light = np.where(levels <= 0.04045, levels / 12.92, ((levels + 0.055) / 1.055) ** 2.4)
     return np.interp(light[pixels] @ _P3_TO_SRGB.T, light, np.arange(256)).round().astype(np.uint8)
-
-
-def _eight_bits(array: np.ndarray) -> np.ndarray:
-    """Scale by the range that the values were recorded in, so that brightness stays comparable between images."""
-    if array.dtype == np.uint8:
-        return array
-    low, high = float(array.min()), float(array.max())
-    if not np.isfinite(high - low):
-        raise InputError("The image has pixels that are not finite numbers.")
-    ranges = (1, 255, 1023, 4095, 65535)[array.dtype.kind in "ui" :]
-    if 0 <= low <= high <= ranges[-1]:
-        low, high = 0, next(top for top in ranges if high <= top)
-    scaled = array.astype(np.float32)
-    scaled -= low
-    scaled *= 255 / ((high - low) or 1)
-    return scaled.round(out=scaled).astype(np.uint8)

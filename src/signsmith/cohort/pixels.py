@@ -8,6 +8,7 @@ import weakref
 
 import numpy as np
 
+from signsmith.cohort.scale import Scale
 from signsmith.errors import RunFailure
 
 
@@ -15,6 +16,7 @@ class PixelStore:
     """A list of uint8 images in one nameless temporary file, which vanishes however the process ends. Thread-safe."""
 
     def __init__(self) -> None:
+        self.scale = Scale()  # on which its deep images were read
         self.digests: list[str] = []
         self.shapes: list[tuple[int, ...]] = []
         self._offsets: list[int] = []
@@ -32,23 +34,31 @@ class PixelStore:
             self._file.readinto(image.data)
         return image
 
-    def add(self, image: np.ndarray) -> int:
+    def add(self, image: np.ndarray, digest: str = "") -> int:
         """Keep a uint8 image and return its index."""
         image = np.ascontiguousarray(image.astype(np.uint8, casting="safe", copy=False))
         with self._lock:
-            try:
-                offset = self._file.seek(0, os.SEEK_END)
-                self._file.write(image.data)
-                self._file.flush()
-            except OSError as error:
-                raise RunFailure(
-                    f"Cannot keep decoded images in {tempfile.gettempdir()}: {error.strerror}. "
-                    "Free some space there, or set TMPDIR to a larger disk."
-                ) from error
-            self._offsets.append(offset)
-            self.digests.append(digest_of(image))
+            self._offsets.append(self._write(image, 0, os.SEEK_END))
+            self.digests.append(digest or digest_of(image))
             self.shapes.append(image.shape)
             return len(self) - 1
+
+    def redraw(self, index: int, image: np.ndarray) -> None:
+        """The same image, on another scale."""
+        with self._lock:
+            self._write(image.reshape(self.shapes[index]), self._offsets[index], os.SEEK_SET)
+
+    def _write(self, image: np.ndarray, offset: int, whence: int) -> int:
+        try:
+            offset = self._file.seek(offset, whence)
+            self._file.write(image.data)
+            self._file.flush()
+        except OSError as error:
+            raise RunFailure(
+                f"Cannot keep decoded images in {tempfile.gettempdir()}: {error.strerror}. "
+                "Free some space there, or set TMPDIR to a larger disk."
+            ) from error
+        return offset
 
 
 def digest_of(image: np.ndarray) -> str:

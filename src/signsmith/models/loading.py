@@ -4,8 +4,9 @@ import importlib
 from contextlib import suppress
 from pathlib import Path
 
+from signsmith.cohort.scale import Scale
 from signsmith.errors import InputError
-from signsmith.models.container import read_model_file
+from signsmith.models.container import ModelFile, read_model_file
 from signsmith.models.interface import FrozenModel
 from signsmith.models.manifest import FORMAT_VERSION, Header
 from signsmith.models.signs import SignModel
@@ -51,9 +52,19 @@ def load_model(path: Path | str) -> FrozenModel:
 
 def frozen_toolkit(run: Path) -> dict[str, str] | None:
     """That of a run's frozen models, if any. The run goes on with it, whatever has been installed since."""
+    return (stored.toolkit or None) if (stored := _any_frozen(run)) else None
+
+
+def frozen_scale(run: Path) -> Scale | None:
+    """That of a run's frozen models, if any. The run goes on with it too."""
+    stored = _any_frozen(run)
+    return stored and parse_record(stored.manifest, _AnyManifest, FORMAT_VERSION, f"A model in {run}").scale
+
+
+def _any_frozen(run: Path) -> ModelFile | None:
     for path in (*run.glob("models/*.signsmith"), *run.glob("model.signsmith")):
         with suppress(InputError):  # whoever needs the model says what is wrong with it
-            return read_model_file(path).toolkit or None
+            return read_model_file(path)
     return None
 
 

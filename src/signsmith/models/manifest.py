@@ -1,12 +1,13 @@
 """What the manifest of every kind of model holds."""
 
-from typing import Self
+from typing import Any, Self
 
 from pydantic import model_validator
 
+from signsmith.cohort.scale import Scale
 from signsmith.storage import Record
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Header(Record):
@@ -23,6 +24,14 @@ class Header(Record):
     recipe: str
     development_images: int
     development_fingerprint: str
+    scale: Scale = Scale()  # of deep images
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_version_1(cls, fields: Any) -> Any:
+        if isinstance(fields, dict) and fields.get("version") == 1:
+            return fields | {"version": FORMAT_VERSION, "scale": Scale(by_brightest_pixel=True)}
+        return fields
 
     @model_validator(mode="after")
     def _positive_is_a_class(self) -> Self:

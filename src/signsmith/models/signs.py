@@ -52,7 +52,8 @@ class SignModel:
     def fingerprint(self) -> str:
         """Equal for models that predict alike, whenever their evidence was retrieved."""
         arrays = {name: sha256(array.tobytes()) for name, array in self.learner.arrays().items()}
-        return sha256(canonical_json([[sign.digest for sign in self.signs], arrays, self.toolkit]))
+        signs = [sign.digest for sign in self.signs]
+        return sha256(canonical_json([signs, arrays, self.toolkit, *self.manifest.scale.identity]))
 
     @property
     def thresholds(self) -> np.ndarray:

@@ -88,7 +88,9 @@ class StackModel:
     @functools.cached_property
     def fingerprint(self) -> str:
         signs = self.sign_model.fingerprint if self.sign_model else None
-        return sha256(canonical_json([self.manifest.backbone, digest(self.arrays), signs]))
+        return sha256(
+            canonical_json([self.manifest.backbone, digest(self.arrays), signs, *self.manifest.scale.identity])
+        )
 
     @property
     def thresholds(self) -> np.ndarray:

@@ -58,7 +58,7 @@ class ViTModel:
 
     @functools.cached_property
     def fingerprint(self) -> str:
-        return sha256(self.manifest.genome.digest + digest(self._arrays()))
+        return sha256(self.manifest.genome.digest + digest(self._arrays()) + "".join(self.manifest.scale.identity))
 
     @property
     def thresholds(self) -> np.ndarray:

@@ -48,6 +48,7 @@ def build_model(study: Study, data: Development, offers: Sequence[SignSet]) -> S
         recipe=" without ".join([study.recipe, *study.without]),
         development_images=len(data.rows),
         development_fingerprint=data.measured.cohort.fingerprint(data.rows),
+        scale=data.measured.cohort.pixels.scale,
         validation_balanced_accuracy=round(validation.balanced_accuracy, 3),
         versions={"signsmith": metadata.version("signsmith"), **library_versions()},
         signs=tuple(retained),

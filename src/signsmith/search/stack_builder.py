@@ -67,6 +67,7 @@ class StackBuilder:
             recipe=self.study.recipe,
             development_images=len(data.rows),
             development_fingerprint=cohort.fingerprint(data.rows),
+            scale=cohort.pixels.scale,
             versions={name: metadata.version(name) for name in ("signsmith", "torch")},
             layout=self.basis.backbone.layout,
             backbone=self.basis.backbone.digest,

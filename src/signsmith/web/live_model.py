@@ -47,7 +47,7 @@ class LoadedModel:
 
     def predict(self, upload: bytes) -> tuple[np.ndarray, Prediction]:
         with self._decoding:
-            pixels = read_image(upload)
+            pixels = read_image(upload, self.model.manifest.scale)
         return pixels, self.predictor.predict([pixels])[0]
 
 
