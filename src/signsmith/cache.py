@@ -17,7 +17,7 @@ from signsmith.storage import canonical_json, sha256
 
 FORMAT_VERSION = 2
 TABLE = "entries (key PRIMARY KEY, software, checksum, content)"
-COMPUTED_WITH = "numpy scipy opencv-python-headless scikit-image pillow pi-heif pydicom"
+COMPUTED_WITH = "numpy scipy opencv-python-headless scikit-image pillow pi-heif pydicom imagecodecs tifffile"
 Arrays = dict[str, np.ndarray]
 
 

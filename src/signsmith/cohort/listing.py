@@ -6,11 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from signsmith.cohort.images import Decoded
+from signsmith.cohort.scale import Scale
 from signsmith.errors import InputError
 
 MAX_IMAGES = 200_000
 
-Source = Path | np.ndarray | InputError  # the error says why there is no image to read
+Source = Path | np.ndarray | Decoded | InputError  # the error says why there is no image to read
 
 
 @dataclass
@@ -24,6 +26,7 @@ class Listing:
     patients: list[str] = field(default_factory=list)  # "" where unknown
     split: list[str] = field(default_factory=list)
     subgroups: dict[str, list[str]] = field(default_factory=dict)
+    scale: Scale | None = None  # a model's, to read deep images on; else the cohort chooses its own
     columns: str = ""  # which of a table's were read, in a sentence
     yes_no_columns: list[str] = field(default_factory=list)  # unused, and could have been the labels
     notes: list[str] = field(default_factory=list)

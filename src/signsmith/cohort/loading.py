@@ -1,21 +1,22 @@
 """From a folder, a table, an archive or arrays to a cohort."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from signsmith.cohort.cohort import Cohort
-from signsmith.cohort.decoding import decoded
+from signsmith.cohort.decoding import read_pixels
 from signsmith.cohort.duplicates import connect, find_duplicates
 from signsmith.cohort.folders import list_folders
 from signsmith.cohort.listing import Listing, Source
 from signsmith.cohort.medmnist import list_archive
-from signsmith.cohort.pixels import PixelStore
+from signsmith.cohort.scale import Scale
 from signsmith.cohort.settings import CohortSettings
 from signsmith.cohort.sheets import TABLE_SUFFIXES
 from signsmith.cohort.tables import list_table
-from signsmith.cohort.words import counted, first_few, is_missing, merge_spellings, positive_class, split_name, tidy
+from signsmith.cohort.words import counted, is_missing, merge_spellings, positive_class, split_name, tidy
 from signsmith.errors import InputError
 from signsmith.progress import Progress, silent
 
@@ -23,9 +24,9 @@ MAX_CLASSES = 100
 MAX_SITES = 200
 
 
-def load_cohort(settings: CohortSettings, progress: Progress = silent) -> Cohort:
+def load_cohort(settings: CohortSettings, progress: Progress = silent, *, scale: Scale | None = None) -> Cohort:
     """Read every image, and group patients and duplicates. Any number and size of classes is accepted."""
-    return read_listed(list_cohort(settings), settings, progress)
+    return read_listed(replace(list_cohort(settings), scale=scale), settings, progress)
 
 
 def list_cohort(settings: CohortSettings) -> Listing:
@@ -88,26 +89,6 @@ def _list(settings: CohortSettings) -> Listing:
     return list_folders(path) if path.is_dir() else list_archive(path)
 
 
-def _read_pixels(listing: Listing, advice: str | None) -> tuple[PixelStore, list[int]]:
-    """The readable images and their rows. With advice to give, an unreadable image is an error."""
-    pixels, kept, faults = PixelStore(), [], []
-    for row, image in enumerate(decoded(listing.sources)):
-        if isinstance(image, InputError):
-            faults.append(str(image) if listing.names[row] in str(image) else f"{listing.names[row]}: {image}")
-        else:
-            pixels.add(image)
-            kept.append(row)
-    if faults and (advice or not kept):
-        lead = f"Cannot read {len(faults):,} of {counted(len(listing.names), 'image')}:"
-        raise InputError("\n  ".join([lead, first_few(faults, between="\n  ")]) + f"\n{advice or ''}".rstrip())
-    if not kept:
-        raise InputError("The cohort has no images.")
-    if faults:
-        listing.notes.append(f"Skipped {counted(len(faults), 'unreadable or missing image')}.")
-        listing.private_notes += [f"Skipped: {fault}" for fault in faults]
-    return pixels, kept
-
-
 def _coded(values: list[str]) -> tuple[tuple[str, ...], np.ndarray]:
     names = sorted(set(values))
     codes = {name: code for code, name in enumerate(names)}
@@ -130,7 +111,7 @@ def _assemble(listing: Listing, positive: str | None, progress: Progress, advice
     if listing.columns:
         progress(listing.columns)
     progress(f"Reading {counted(len(listing.names), 'image')}")
-    pixels, kept = _read_pixels(listing, advice)
+    pixels, kept = read_pixels(listing, advice)
 
     def readable(column: list[str]) -> list[str]:
         return [column[row] for row in kept] if column else []

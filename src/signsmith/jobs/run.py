@@ -16,7 +16,7 @@ from signsmith.cohort.words import first_few, words_of
 from signsmith.errors import InputError
 from signsmith.jobs.held_out import HeldOutJob
 from signsmith.metrics.held_out import FoldPredictions
-from signsmith.models.loading import frozen_toolkit
+from signsmith.models.loading import frozen_scale, frozen_toolkit
 from signsmith.models.signs import SignModel
 from signsmith.progress import Progress, silent
 from signsmith.reports.gallery import write_gallery
@@ -58,7 +58,7 @@ def run(study: Study, out: Path | str, progress: Progress = silent, stop: thread
     'finished'
     """
     require_evidence(study)
-    cohort = load_cohort(study.cohort, progress)
+    cohort = load_cohort(study.cohort, progress, scale=frozen_scale(Path(out)))
     if study.cohort.label_column is None and not Path(out, LEDGER).exists():
         _require_the_tasks_labels(study.task, cohort)
     return RunJob(study, cohort, plan_folds(cohort, study.seed), out, progress, stop).run()

@@ -16,7 +16,7 @@ from signsmith.errors import InputError, NoEvidence
 from signsmith.jobs.held_out import HeldOutJob
 from signsmith.metrics.comparison import compare
 from signsmith.metrics.held_out import FoldPredictions
-from signsmith.models.loading import frozen_toolkit
+from signsmith.models.loading import frozen_scale, frozen_toolkit
 from signsmith.models.signs import SignModel
 from signsmith.models.stack import STACK, StackModel
 from signsmith.progress import Progress, silent
@@ -62,7 +62,7 @@ class StackJob(HeldOutJob[StackResult]):
             raise InputError(
                 "The paper's StackNet has no signs, so it takes no author or program. Remove that setting."
             )
-        self._basis, cohort = load_basis(study), load_cohort(study.cohort, progress)
+        self._basis, cohort = load_basis(study), load_cohort(study.cohort, progress, scale=frozen_scale(Path(out)))
         super().__init__(study, cohort, plan_folds(cohort, study.seed), out, progress, stop)
 
     def open(self, resources: ExitStack) -> bool:

@@ -6,7 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from signsmith.cohort.images import find_images, image_from_array, read_image
+from signsmith.cohort.images import find_images, read_image
+from signsmith.cohort.scale import Scale
 from signsmith.errors import InputError
 from signsmith.models.inference import Inputs, Outputs, image_inputs
 from signsmith.models.interface import FrozenModel
@@ -41,12 +42,10 @@ class Prediction(Record):
     signs: dict[str, float | None]
 
 
-def pixels_of(image: Image) -> np.ndarray:
-    if isinstance(image, np.ndarray):
-        return image_from_array(image)
-    if not isinstance(image, Path | str | bytes):
+def pixels_of(image: Image, scale: Scale) -> np.ndarray:
+    if not isinstance(image, Image):
         raise InputError(f"An image is a path, a file's bytes or a NumPy array, not a {type(image).__name__}.")
-    return read_image(image if isinstance(image, bytes) else Path(image))
+    return read_image(Path(image) if isinstance(image, str) else image, scale)
 
 
 def _require_several(images: Sequence[Image]) -> None:
@@ -95,7 +94,7 @@ class Predictor:
     def inputs(self, images: Sequence[Image]) -> Inputs:
         """The images as `model.infer` takes them, to be measured in this predictor's sandbox."""
         _require_several(images)
-        return image_inputs(images, pixels_of, self.sandbox)
+        return image_inputs(images, lambda image: pixels_of(image, self.model.manifest.scale), self.sandbox)
 
     def predict(self, images: Sequence[Image]) -> list[Prediction]:
         """One `Prediction` for each of `images`: a path, a file's bytes, or a grey or RGB array."""

@@ -127,6 +127,7 @@ class GenomeSearches:
             },
             development_images=len(evaluator.rows),
             development_fingerprint=cohort.fingerprint(evaluator.rows),
+            scale=cohort.pixels.scale,
             versions={"torch": metadata.version("torch")},
         )
         weights = compact(inherit(genome, data.trunk, len(targets.names)) | trained)

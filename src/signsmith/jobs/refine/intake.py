@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from signsmith.cohort.cohort import Cohort
+from signsmith.cohort.scale import Scale
 from signsmith.cohort.splits import FOLDS
 from signsmith.cohort.words import counted, first_few
 from signsmith.errors import InputError
@@ -29,7 +30,7 @@ def take_in(night: Night, intake: Intake) -> tuple[Cohort, PatientSplit]:
             f"{private / FILE_NAME} is missing or out of date, and only it says who is held back. "
             "Restore it, or start anew with another --out."
         )
-    cohort = intake.read(private, study.refine.cache_mb << 20, night.progress)
+    cohort = intake.read(private, study.refine.cache_mb << 20, _kept_scale(night), night.progress)
     write_private_notes(journal.folder, cohort.private_notes)
     if journal.last("comparison", split.last_test_night).get("won"):
         split.retire_last_tested()
@@ -48,8 +49,17 @@ def take_in(night: Night, intake: Intake) -> tuple[Cohort, PatientSplit]:
         "testable": int(split.testable(cohort).sum()),
     }
     facts = {"night": night.number, "classes": fitting.classes, "cohort": cohort.fingerprint(), "notes": cohort.notes}
+    facts["scale"] = cohort.pixels.scale.model_dump()
     journal.record("intake", facts | counts | split.changes, f"{night.number} {intake.stamp}")
     return fitting, split
+
+
+def _kept_scale(night: Night) -> Scale | None:
+    """An adopted champion's or the first night's, for good: every model and cache must see the same pixels."""
+    journal = night.journal
+    if before := journal.last("intake"):
+        return Scale.model_validate(before["scale"]) if "scale" in before else Scale(by_brightest_pixel=True)
+    return next((journal.load(each).manifest.scale for each in journal.contenders.values()), None)
 
 
 def _seen_elsewhere(night: Night, cohort: Cohort) -> np.ndarray:
