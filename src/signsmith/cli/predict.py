@@ -69,14 +69,17 @@ def _in_words(each: "signsmith.Prediction", thresholds: dict[str, float]) -> str
 def evaluate(
     model: ModelPath,
     source: options.Source,
+    development: Annotated[
+        Path | None, typer.Option(help="The cohort or study that the model was fitted on, to look for overlap.")
+    ] = None,
     label_column: options.LabelColumn = None,
     sandbox: options.SandboxKind = None,
     settings: options.Settings = None,
     as_json: options.Json = False,
 ) -> None:
-    """Score a frozen model on an external cohort."""
+    """Score a frozen model on a labelled cohort, and check that the cohort is external."""
     cohort = options.cohort_study(source, settings, label_column=label_column).cohort
-    result = signsmith.evaluate(model, cohort, sandbox, progress)
+    result = signsmith.evaluate(model, cohort, sandbox, progress, development=development)
     lines = caveats(result)
     lines += [
         f"{name}: {each.value:.3f} ({each.low:.3f} to {each.high:.3f})" for name, each in result.scores.overall.items()

@@ -90,6 +90,13 @@ def overlap(kind: Kind, name: str, digests: Iterable[str]) -> int:
     return sum(concerned(kind, name, digests))
 
 
+def size(kind: Kind, name: str) -> int:
+    """How many distinct images an event concerned; 0 if it is not recorded here."""
+    with _transaction() as database:
+        query = "SELECT COUNT(*) FROM members JOIN events USING (images) WHERE kind = ? AND name = ?"
+        return database.execute(query, (kind, name)).fetchone()[0]
+
+
 def _scope(task: str, classes: Sequence[str]) -> tuple[str, str]:
     return task.casefold(), canonical_json(sorted(name.casefold() for name in classes))
 
