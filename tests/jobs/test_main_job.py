@@ -136,7 +136,7 @@ def test_evaluate_scores_a_cohort_and_says_when_the_model_has_seen_it(finished_r
             Image.fromarray(draw(spot, 1000 * len(label) + seed)).save(tmp_path / label / f"{seed}.png")
     external = signsmith.evaluate(finished_run.model, tmp_path)
     assert (external.balanced_accuracy, external.test_openings) == (1, 1)
-    assert not any("fitted on" in note for note in external.notes)
+    assert external.external
     assert "fitted on 72 of these 72" in " ".join(signsmith.evaluate(finished_run.model, small_study.cohort).notes)
     (tmp_path / "Nevus").rename(tmp_path / "wart")
     with pytest.raises(InputError, match="also has wart"):

@@ -1,4 +1,4 @@
-"""Scores a frozen model on an external cohort."""
+"""Scores a frozen model on a labelled cohort."""
 
 from pathlib import Path
 
@@ -9,11 +9,11 @@ from signsmith.cohort.settings import CohortSettings
 from signsmith.cohort.summary import FEW_IMAGES
 from signsmith.cohort.words import counted, first_few, spelling_key
 from signsmith.errors import InputError
+from signsmith.jobs.overlap import find_overlap
 from signsmith.metrics.held_out import FoldPredictions, Scores, score
 from signsmith.models.inference import cohort_inputs
 from signsmith.models.predictor import Predictor
 from signsmith.progress import Progress, silent
-from signsmith.runs import registry
 from signsmith.runs.seal import count_opening
 from signsmith.sandbox.settings import SandboxSettings
 from signsmith.storage import Record
@@ -25,6 +25,7 @@ class Evaluation(Record):
     scores: Scores
     classes: tuple[str, ...]
     images: int
+    external: bool | None  # None where that could not be checked; the first note says why
     unfamiliar: int
     unsure: int
     test_openings: int
@@ -38,8 +39,10 @@ def evaluate(
     cohort: CohortSettings | Path | str,
     sandbox: SandboxSettings | str | None = None,
     progress: Progress = silent,
+    *,
+    development: CohortSettings | Path | str | None = None,
 ) -> Evaluation:
-    """Score a frozen model on an external cohort. This counts as an opening of those images.
+    """Score a frozen model on a labelled cohort, and check that it is external. This counts as an opening of it.
 
     Parameters
     ----------
@@ -51,11 +54,13 @@ def evaluate(
         Where the signs run. By default in Docker, if it answers.
     progress : callable, optional
         Given each line of progress.
+    development : path, optional
+        The cohort or study that the model was fitted on. By default its run's, if the model is still in its run.
 
     Returns
     -------
     Evaluation
-        The `balanced_accuracy`, all `scores` by site, and `notes` on what weakens them.
+        The `balanced_accuracy`, all `scores` by site, whether the cohort is `external`, and `notes`.
 
     Examples
     --------
@@ -69,13 +74,15 @@ def evaluate(
                 "This model names concepts and no diagnosis, so a cohort's labels cannot score it. "
                 "Its run's report has its held-out scores, and `signsmith stack --from` makes a classifier of it."
             )
-        data = load_cohort(cohort_of(cohort), progress)
+        data = load_cohort(cohort_of(cohort), progress, scale=manifest.scale)
         known = {spelling_key(name): index for index, name in enumerate(manifest.classes)}
         if unknown := [name for name in data.classes if spelling_key(name) not in known]:
             raise InputError(
                 f"The model knows {', '.join(manifest.classes)}, but the cohort also has {first_few(unknown)}. "
                 "Rename those labels, or leave their images out."
             )
+        fitted_on = cohort_of(development) if development else None
+        overlap = find_overlap(frozen, Path(model).absolute(), data, fitted_on, progress)
         rows = np.arange(len(data))
         openings = count_opening(data, rows)
         outputs = frozen.infer(cohort_inputs(data, rows, predictor.sandbox))
@@ -86,11 +93,7 @@ def evaluate(
         [FoldPredictions(name, *(column[data.sites == site] for column in columns)) for site, name in sites],
         manifest.positive,
     )
-    notes = list(data.notes)
-    if seen := registry.overlap("development", frozen.fingerprint, data.digests):
-        notes.append(
-            f"The model was fitted on {seen:,} of these {len(data):,} images, so this is not an external test."
-        )
+    notes = [overlap.note, *data.notes]
     if len(data.classes) < len(manifest.classes):
         notes.append("The cohort lacks some of the model's classes, so the scores cover the others only.")
     if (fewest := int(np.bincount(data.labels).min())) < FEW_IMAGES:
@@ -104,6 +107,7 @@ def evaluate(
         scores=scores,
         classes=manifest.classes,
         images=len(data),
+        external=overlap.external,
         unfamiliar=int(outputs.unfamiliar.sum()),
         unsure=int(outputs.unsure.sum()),
         test_openings=openings,

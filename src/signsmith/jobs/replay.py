@@ -1,6 +1,5 @@
 """`replay`: rebuilds a run's models and scores from its recorded programs and its cohort, with no author or network."""
 
-import json
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -13,11 +12,11 @@ from signsmith.cohort.splits import plan_folds
 from signsmith.cores import working_in_threads
 from signsmith.errors import InputError
 from signsmith.jobs.held_out import development_rows
+from signsmith.jobs.overlap import recorded_cohort
 from signsmith.metrics.held_out import score
-from signsmith.models.loading import frozen_toolkit
+from signsmith.models.loading import frozen_scale, frozen_toolkit
 from signsmith.progress import Progress, silent
 from signsmith.reports.run_log import RunLog
-from signsmith.runs.folder import PRIVATE
 from signsmith.runs.seal import score_once
 from signsmith.sandbox.pool import Sandbox
 from signsmith.sandbox.settings import SandboxSettings, sandbox_settings
@@ -79,7 +78,7 @@ def replay(
         raise InputError(f"{run} made no model, so there is nothing to reproduce.")
     recipe = {name: log.identity[name] for name in ("task", "recipe", "seed", "without")}
     study = Study(cohort=_cohort_settings(log, cohort), **recipe)
-    data = load_cohort(study.cohort, progress)
+    data = load_cohort(study.cohort, progress, scale=frozen_scale(run))
     if data.fingerprint() != log.identity["cohort"]:
         raise InputError(f"{study.cohort.path} is not the run's cohort: its images, labels or sites differ.")
     plan, models = plan_folds(data, study.seed), {}
@@ -112,9 +111,9 @@ def replay(
 
 def _cohort_settings(log: RunLog, given: Path | str | None) -> CohortSettings:
     if given is None:
-        if not (study := log.folder / PRIVATE / "study.json").is_file():
+        if (recorded := recorded_cohort(log.folder)) is None:
             raise InputError(f"{log.folder} has no private/ folder to say where its cohort is. Name the cohort too.")
-        return CohortSettings.model_validate(json.loads(study.read_bytes())["cohort"])
+        return recorded
     if Path(given).suffix.lower() == ".toml":
         return load_study(given).cohort
     return CohortSettings(path=Path(given), **log.circumstances["columns"])
