@@ -74,6 +74,14 @@ def test_significant_bits_that_were_left_low():
     assert np.array_equal(read_image(png(tones(0, 1023, "u2"), 10)), shown(tones()))
 
 
+@pytest.mark.parametrize("stretch", [1, 257])
+def test_a_palette_of_either_depth(stretch):
+    palette = np.array([np.arange(256), np.arange(256)[::-1], np.full(256, 9)], "u2")
+    assert np.array_equal(
+        read_image(tiff(tones(), photometric="palette", colormap=palette * stretch)), palette.T[tones()]
+    )
+
+
 def test_what_is_not_one_picture_is_refused():
     tifffile.imwrite(stack := io.BytesIO(), np.zeros((5, 9, 9)), photometric="minisblack")
     with pytest.raises(InputError, match="several frames"):

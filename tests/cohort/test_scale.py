@@ -77,8 +77,15 @@ def test_a_small_bright_lesion_is_not_clipped():
     assert cohort(images).pixels.scale.range == (0, 4095)
 
 
-def test_undeclared_depths_share_a_scale_and_the_dark_ones_are_named():
-    read = cohort([*scans(4000), *scans(65535)])
+@pytest.mark.parametrize(("shallow", "deep"), [(255, 4095), (1023, 65535), (4095, 65535)])
+def test_images_that_each_fill_another_depth_look_alike(shallow, deep):
+    read = cohort([*scans(shallow), *scans(deep, count=12)])
+    assert all(np.array_equal(read.pixels[row], shown(tones())) for row in (0, 6))
+    assert "of another depth, and read by that: 12 images" in " ".join(read.notes)
+
+
+def test_images_that_come_out_nearly_black_are_counted():
+    read = cohort([*scans(3000), *scans(65535)])
     assert read.pixels.scale.range == (0, 65535)
     assert "6 images came out nearly black" in " ".join(read.notes)
 

@@ -4,6 +4,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 from PIL import ExifTags, Image
+from PIL.ImageFile import ImageFile
 
 from signsmith.cohort.deep_image import DeepImage, declared_bits, shifted_down
 
@@ -13,7 +14,7 @@ _HEADER_BYTES = 1 << 16
 _WHITE_IS_ZERO, _BLACK_IS_ZERO, _RGB = range(3)
 
 
-def read_deep(file: BinaryIO, image: Image.Image) -> DeepImage | None:
+def read_deep(file: BinaryIO, image: ImageFile) -> DeepImage | None:
     """None for an ordinary picture. `image` is the file, opened and not yet loaded."""
     if image.format == "TIFF":
         tags = image.tag_v2  # type: ignore[attr-defined]
@@ -67,7 +68,7 @@ def _start(file: BinaryIO, size: int = -1) -> bytes:
     return file.read(size)
 
 
-def _png(file: BinaryIO, image: Image.Image) -> tuple[np.ndarray, int] | None:
+def _png(file: BinaryIO, image: ImageFile) -> tuple[np.ndarray, int] | None:
     if _start(file, 25)[24] != 16:
         return None
     import imagecodecs
@@ -81,7 +82,7 @@ def _png(file: BinaryIO, image: Image.Image) -> tuple[np.ndarray, int] | None:
     return (shifted_down(values, bits, 16 - bits), bits) if 0 < bits < 16 else (values, 16)
 
 
-def _jpeg_2000(file: BinaryIO, image: Image.Image) -> tuple[np.ndarray, int] | None:
+def _jpeg_2000(file: BinaryIO, image: ImageFile) -> tuple[np.ndarray, int] | None:
     sizes = _start(file, _HEADER_BYTES).partition(b"\xff\x4f\xff\x51")[2]
     if len(sizes) < 39 or (bits := sizes[38] % 128 + 1) <= 8:
         return None
@@ -91,7 +92,7 @@ def _jpeg_2000(file: BinaryIO, image: Image.Image) -> tuple[np.ndarray, int] | N
     return values, bits if values.dtype.kind == "u" else 16
 
 
-def _ppm(file: BinaryIO, image: Image.Image) -> tuple[np.ndarray, int] | None:
+def _ppm(file: BinaryIO, image: ImageFile) -> tuple[np.ndarray, int] | None:
     tile = image.tile[0]  # Pillow stretches the values, unless they are whole bytes or words of grey
     if not (tile.codec_name == "ppm" and isinstance(tile.args, tuple) and tile.args[-1] > 255):
         return None

@@ -173,6 +173,8 @@ def _from_file(file: BinaryIO, scale: Scale) -> Image.Image | DeepImage:
     width, height = _reduced(image.size)
     image.draft(None, (2 * width, 2 * height))  # JPEG alone: decode at a fraction of the size, with detail to spare
     image.load()
+    if image.format == "TIFF" and image.mode == "P" and max(colours := image.getexif()[ExifTags.Base.ColorMap]) < 256:
+        image.putpalette(bytes(colours), "RGB;L")  # 8-bit colours in 16-bit entries, which Pillow makes black
     if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
         ImageOps.exif_transpose(image, in_place=True)
     if image.mode.startswith(("I", "F")):

@@ -16,6 +16,7 @@ OFF_SCALE = "that lie far off the scale are taken to be of another depth, and re
 FEWEST_IMAGES = 3  # to tell an odd one among them
 _ODD_SHARE = 0.05  # of the images at each end, and at least one, have no say in a cohort's range
 _FOREIGN = 4  # times a range's reach: an image this bright was stored at another depth
+_FULL = 0.9  # of a depth, which dim images of a greater one seldom just reach
 _DARK = 1 / 16  # of a range
 _LEAST_FILL = 1 / 8  # of a usual range, or a cohort gets a closer one
 _SIGNED: tuple[Range, ...] = ((-1, 1), (-1024, 3071), (-2048, 2047), (-32768, 32767))  # the second is CT's
@@ -28,7 +29,7 @@ class Scale(Record):
     """With no range, there were no deep images to choose one from, and each is read by its own depth."""
 
     range: tuple[FiniteFloat, FiniteFloat] | None = None
-    bits: int | None = Field(None, ge=1, le=16)  # that most of the cohort's files declared
+    bits: int | None = Field(default=None, ge=1, le=16)  # that most of the cohort's files declared
     by_brightest_pixel: bool = False  # how the models of 0.2.0 were trained
 
     @model_validator(mode="after")
@@ -84,6 +85,7 @@ def choose_scale(extents: Sequence[Extent]) -> Scale:
         return Scale()
     declared = Counter(each.bits or 0 for each in extents)
     bits = max(sorted(declared), key=declared.__getitem__) or None
+    extents = extents if bits else _shallowest(extents)
     odd = max(1, int(_ODD_SHARE * len(extents)))
     low = sorted(each.low * _factor(each, bits) for each in extents)[odd]
     high = sorted(each.high * _factor(each, bits) for each in extents)[-1 - odd]
@@ -102,6 +104,17 @@ def range_by_brightest_pixel(image: DeepImage) -> Range:
         return Scale().range_of(image.extent)
     tops = (1, 255, 1023, 4095, 65535)[image.values.dtype.kind in "ui" :]
     return (0, next(top for top in tops if high <= top)) if 0 <= low <= high <= tops[-1] else (low, high)
+
+
+def _shallowest(extents: Sequence[Extent]) -> Sequence[Extent]:
+    """Of a cohort that plainly mixes depths: some images just fill one, and all the others are far off it."""
+    for white in (255, 1023, 4095, 16383):
+        inside = [each for each in extents if not each.is_float and _usual(each, [(0, white)])]
+        is_apart = len(inside) == sum(map(Scale(range=(0, white)).holds, extents))
+        is_many = len(inside) >= max(FEWEST_IMAGES, _ODD_SHARE * len(extents))
+        if is_apart and is_many and max(each.high for each in inside) >= _FULL * white:
+            return inside
+    return extents
 
 
 def _factor(extent: Extent, bits: int | None) -> float:

@@ -57,8 +57,9 @@ def frozen_toolkit(run: Path) -> dict[str, str] | None:
 
 def frozen_scale(run: Path) -> Scale | None:
     """That of a run's frozen models, if any. The run goes on with it too."""
-    stored = _any_frozen(run)
-    return stored and parse_record(stored.manifest, _AnyManifest, FORMAT_VERSION, f"A model in {run}").scale
+    if (stored := _any_frozen(run)) is None:
+        return None
+    return parse_record(stored.manifest, _AnyManifest, FORMAT_VERSION, f"A model in {run}").scale
 
 
 def _any_frozen(run: Path) -> ModelFile | None:

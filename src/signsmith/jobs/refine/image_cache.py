@@ -61,7 +61,7 @@ class Intake:
         files = list(zip(self._sources, keys, strict=True))
         fresh = decoded((source for source, key in files if key not in held), reading)
         for source, key in files:
-            if key in held:
+            if key in held and isinstance(source, Path):
                 yield _unpacked(content, source) if (content := cache.get(key)) else source
                 continue
             if isinstance(image := next(fresh), Decoded) and key and image.pixels.nbytes <= room:
@@ -75,7 +75,7 @@ def _packed(image: Decoded) -> bytes:
     return packed({"pixels": image.pixels, "facts": np.frombuffer(facts, np.uint8)})
 
 
-def _unpacked(content: bytes, source: Source) -> Decoded:
+def _unpacked(content: bytes, source: Path) -> Decoded:
     arrays = unpacked(content)
     digest, extent = json.loads(arrays["facts"].tobytes())
-    return Decoded(arrays["pixels"], digest, extent and Extent(*extent), extent and source)
+    return Decoded(arrays["pixels"], digest, Extent(*extent), source) if extent else Decoded(arrays["pixels"])
