@@ -5,8 +5,10 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+from support.evolving import needs_torch, tiny_study
 from support.image_files import dicom, png, tones
 from support.programs import program, sign
+from support.tiny_networks import write_resnet
 
 import signsmith
 from signsmith.cohort.images import read_image
@@ -73,6 +75,20 @@ def test_an_estimator_keeps_its_scale(tmp_path):
     images = [tones(seed, (16383, 4000)[seed % 2], "u2") for seed in range(20)]
     signs = signsmith.SignTransformer("scans", settings=settings(tmp_path)).fit(images, np.arange(20) % 2)
     assert signs.transform(images[1:2])[0, 0] == level(4000)
+
+
+@needs_torch
+def test_an_evolved_vit_and_a_stack_on_it_keep_the_scale(run, tmp_path):
+    scans = run.ledger.parent.parent / "scans"
+    evolved = signsmith.evolve(tiny_study(scans, {"evolve.generations": 1}), tmp_path / "evolved")
+    networks = {"stack.base": evolved.model, "training.weights": write_resnet(tmp_path), "training.workers": 1}
+    stacked = signsmith.stack(study(scans.parent).changed(networks), tmp_path / "stacked")
+    for path in (evolved.model, stacked.model):
+        with signsmith.Predictor(path) as predictor:
+            assert predictor.model.manifest.scale == Scale(range=(0, 16383))
+            deep = tones(0, 4000, "u2")
+            first, second = predictor.predict([deep, (deep * (255 / 16383)).round().astype("u1")])
+        assert first.probabilities == pytest.approx(second.probabilities, abs=1e-3)
 
 
 def test_a_growing_cohort_keeps_its_scale_and_its_images(tmp_path, fresh_home):

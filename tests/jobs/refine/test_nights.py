@@ -71,8 +71,8 @@ def test_a_winner_can_wait_for_a_person(clinic, night, decline):
 
 def test_only_what_is_new_is_decoded_and_measured(clinic, server, night, monkeypatch):
     night(refine__rounds=0)
-    decoded, measured, read, measure = [], set(), decoding.read_image, Sandbox.measure
-    monkeypatch.setattr(decoding, "read_image", lambda path: decoded.append(path) or read(path))
+    decoded, measured, read, measure = [], set(), decoding.decode, Sandbox.measure
+    monkeypatch.setattr(decoding, "decode", lambda path, scale: decoded.append(path) or read(path, scale))
     monkeypatch.setattr(Sandbox, "measure", lambda *given: measured.update(given[2]) or measure(*given))
     quiet = night(refine__rounds=0)
     assert (quiet.status, quiet.challenger, decoded, measured, len(server.requests)) == ("kept", None, [], set(), 1)
