@@ -120,6 +120,7 @@ class GenomeSearches:
             **{fact: identity[fact] for fact in ("ungrounded", "author", "uses_language_model", "recipe")},
             development_images=len(evaluator.rows),
             development_fingerprint=cohort.fingerprint(evaluator.rows),
+            scale=cohort.pixels.scale,
             versions={"torch": metadata.version("torch")},
         )
         weights = compact(inherit(genome, data.trunk, len(targets.names)) | trained)
