@@ -7,7 +7,7 @@ import threading
 import pytest
 from support.literature_server import LiteratureServer, forbid_other_hosts
 from support.model_servers import Answer, AnthropicServer, Failure, OpenAIServer
-from support.programs import AREA, ASYMMETRY, PLAIN, program, reply, scripted, sign
+from support.programs import AREA, ASYMMETRY, PLAIN, SPREAD, program, reply, scripted, sign
 
 import signsmith
 from signsmith.boundary.ledger import read_entries
@@ -166,12 +166,43 @@ def test_a_spent_budget_ends_the_search_and_still_delivers(small_study, tmp_path
     assert result.model and result.balanced_accuracy and any(cause in note for note in result.notes)
 
 
-def test_cut_and_refused_replies_are_not_programs_and_the_account_says_so(small_study, tmp_path):
-    with OpenAIServer(lambda prompt: Answer(reply(PLAIN), "cut" if "round 1 of" in prompt else "refused")) as server:
+def test_refused_replies_are_not_programs_and_the_account_says_so(small_study, tmp_path):
+    with OpenAIServer(lambda _: Answer(reply(PLAIN), "refused")) as server:
         result = signsmith.run(scripted(small_study, server, budget__rounds=2), tmp_path / "run")
     assert (result.status, result.model, result.balanced_accuracy, result.test_openings) == ("no_model", None, None, 0)
-    assert result.usage.unusable_replies == {"cut": SEARCHES, "refused": SEARCHES}
+    assert result.usage.unusable_replies == {"refused": 2 * SEARCHES}
+    assert "No program was found in your last reply" in server.requests[-1].prompt
     assert "This run made no model" in result.report.read_text()
+    assert signsmith.audit(tmp_path / "run").status == "passed"
+
+
+def test_a_cut_reply_keeps_what_it_finished_and_its_author_is_told(small_study, tmp_path):
+    cut = reply(program(AREA)) + "\n```python\n" + program(SPREAD, sign("half", "return scene.grey.max() / 1"))
+    with OpenAIServer(lambda _: Answer(cut.rstrip(), "cut")) as server:
+        result = signsmith.run(scripted(small_study, server, budget__rounds=2), tmp_path / "run")
+    assert {each.name for each in result.signs} == {"area", "spread"} and not result.left_out
+    assert all(("reply was cut" in each.prompt) == ("round 2 of" in each.prompt) for each in server.requests)
+
+
+def test_a_run_that_a_limit_left_with_nothing_resumes_once_the_limit_is_raised(small_study, tmp_path):
+    def thinker(prompt):
+        if (cap := server.requests[-1].json["max_tokens"]) < 9000:
+            return Answer(f"<think>{reply(PLAIN)}", "cut", (5000, cap))
+        return f"<think>{reply(program(AREA))}</think>{reply(PLAIN)}"
+
+    def run(**settings):
+        server.requests.clear()
+        return signsmith.run(scripted(small_study, server, **settings), tmp_path / "run")
+
+    with OpenAIServer(thinker) as server:
+        with pytest.raises(RunFailure, match=r"Raise budget\.tokens"):
+            run(budget__tokens=SEARCHES * 7000)
+        assert not server.requests
+        with pytest.raises(RunFailure, match=r"cut at 8,000 tokens.*Raise author\.max_output_tokens"):
+            run(author__max_output_tokens=8000)
+        result = run()
+    assert {each.name for each in result.signs} == {"area", "spread"}
+    assert len(server.requests) == SEARCHES < result.usage.calls
     assert signsmith.audit(tmp_path / "run").status == "passed"
 
 
@@ -212,6 +243,18 @@ def test_the_exchange_posts_every_searchs_request_and_resumes_on_replies(small_s
     for request in requests:
         request.with_name(request.name.replace("request", "reply")).write_text(reply(PLAIN))
     assert signsmith.run(study, tmp_path / "run").usage.messages_sent == SEARCHES
+
+
+def test_the_catalogue_joins_a_program_when_it_is_named(small_study, tmp_path):
+    (tmp_path / "own.py").write_text(program(sign("own_speck", "return scene.grey[3, 5]"), sign("flat", "return 1")))
+    study = small_study.changed({"program": tmp_path / "own.py", "author.name": "catalogue", "budget.rounds": 2})
+    result = signsmith.run(study, tmp_path / "run")
+    names = {each.name for each in result.signs}
+    assert "own_speck" in names | set(result.left_out) and len(names) > 5
+    assert result.ungrounded and not any(each.source for each in result.signs)
+    assert result.author == "the user's own program and the catalogue (no language model)"
+    assert [note.split(".")[0] for note in result.notes if "Left out" in note] == ["Left out of your program: flat"]
+    assert signsmith.audit(tmp_path / "run").status == "passed"
 
 
 def test_the_figures_of_a_small_class_are_withheld(small_study, tmp_path):

@@ -77,3 +77,25 @@ def test_a_damaged_study_loads_or_is_refused(tmp_path_factory, settings, at, noi
     for content in (typed, STUDY.encode()[:at] + noise + STUDY.encode()[at + 1 :]):
         with contextlib.suppress(InputError):
             assert load(tmp_path_factory.getbasetemp(), content).task
+
+
+@pytest.mark.parametrize(
+    ("in_file", "given", "joined"),
+    [
+        ("", {"program": "own.py"}, False),
+        ('author = "catalogue"', {"program": "own.py"}, False),
+        ("", {"program": "own.py", "author.name": "catalogue"}, True),
+        ('program = "own.py"', {"author.name": "catalogue"}, True),
+        ('program = "own.py"\nauthor = "catalogue"', {}, True),
+    ],
+)
+def test_the_catalogue_joins_a_program_unless_the_program_was_given_later(tmp_path, in_file, given, joined):
+    study = load(tmp_path, f'task = "a or b"\ncohort = "images"\n{in_file}', **given)
+    assert study.searches == study.changed({"seed": 1}).searches == joined
+
+
+def test_a_huge_program_is_refused_unread(tmp_path):
+    with (tmp_path / "own.py").open("wb") as file:
+        file.truncate(1 << 40)
+    with pytest.raises(InputError, match=r"own\.py is larger than the limit of 200,000 bytes"):
+        load(tmp_path, 'task = "a or b"\ncohort = "images"\nprogram = "own.py"')

@@ -1,15 +1,16 @@
-"""The author that is the user, with one program of their own."""
+"""The author that is the user, with one program of their own, alone or beside the catalogue's."""
 
 from contextlib import suppress
 
-from signsmith.agents.turns import Turn
+from signsmith.agents.turns import Author, Turn
 from signsmith.programs.parsing import parse_program
 from signsmith.programs.static_checks import InvalidProgram
 
 
 class OwnProgram:
-    def __init__(self, source: str) -> None:
-        self._source = source
+    def __init__(self, source: str, beside: Author | None = None) -> None:
+        """The brief's programs include this one; the author that it is `beside` writes the rest."""
+        self._source, self._beside = source, beside
 
     @property
     def warnings(self) -> list[str]:
@@ -20,7 +21,14 @@ class OwnProgram:
         return []
 
     def queries(self, turn: Turn) -> list[str]:
-        return []
+        return self._beside.queries(turn) if self._beside else []
 
     def programs(self, turn: Turn) -> list[str]:
-        return [self._source]
+        if self._beside is None:
+            return [self._source]
+        brief = turn.brief.model_copy(update={"programs": turn.brief.programs - 1})
+        history = tuple(each for each in turn.history if each.source != self._source)
+        is_due = turn.round == 1 or not brief.pooled  # without a pool, only the last round's programs can be kept
+        return [self._source] * is_due + self._beside.programs(
+            turn.model_copy(update={"brief": brief, "history": history})
+        )

@@ -1,4 +1,4 @@
-"""Turns into prompts, and replies into queries and programs."""
+"""Turns into prompts."""
 
 import functools
 import json
@@ -7,15 +7,13 @@ from typing import Any
 
 import jinja2
 
+from signsmith.agents.replies.queries import MAX_QUERIES
 from signsmith.agents.turns import Outcome, Turn
 from signsmith.boundary.feedback import FailedSign, MeasuredSign, SignFeedback, capacity_bits
 from signsmith.programs.manual import toolkit_manual
 from signsmith.programs.parsing import parse_program
 from signsmith.programs.sign import Rehearsed
 from signsmith.programs.static_checks import APPROVED_LIBRARIES
-
-MAX_QUERIES = 12
-MAX_QUERY_CHARACTERS = 200
 
 
 def fenced(text: str, language: str) -> str:
@@ -46,13 +44,16 @@ def queries_prompt(turn: Turn) -> str:
     return page.render(brief=turn.brief, round=turn.round, results=results, max_queries=MAX_QUERIES)
 
 
-def programs_prompt(turn: Turn, seconds_per_image: float) -> str:
+def programs_prompt(turn: Turn, seconds_per_image: float, lapse: str = "", count: int | None = None) -> str:
+    """The `lapse` of the last reply is "cut" or "empty". `count` asks for fewer programs than the brief does."""
     return (
         templates()
         .get_template("programs.txt")
         .render(
             brief=turn.brief,
             round=turn.round,
+            lapse=lapse,
+            count=count or turn.brief.programs,
             results=[_result(outcome, turn, with_source=outcome.round == turn.round - 1) for outcome in turn.history],
             passages=[passage.model_dump() for passage in turn.passages],
             manual=toolkit_manual(),
@@ -67,30 +68,6 @@ def new_feedback_bits(turn: Turn) -> int:
     written = sum(len(outcome.admitted) for outcome in turn.history)
     latest = [each for each in turn.history if each.round == turn.round - 1 and each.trial.feedback]
     return sum(capacity_bits(len(outcome.admitted), len(turn.brief.classes), written) for outcome in latest)
-
-
-def fenced_blocks(reply: str) -> list[tuple[str, str]]:
-    """The language and the text of each closed block."""
-    from markdown_it import MarkdownIt
-
-    lines = re.split(r"\r\n?|\n", reply)
-    fences = [token for token in MarkdownIt("commonmark").parse(reply) if token.type == "fence" and token.map]
-    return [
-        (token.info.strip().lower(), token.content)
-        for token in fences
-        if token.map and token.map[1] - token.map[0] > 1 and lines[token.map[1] - 1].strip().startswith(token.markup)
-    ]
-
-
-def read_queries(reply: str) -> list[str]:
-    blocks = fenced_blocks(reply)
-    lines = (blocks[0][1] if blocks else reply).splitlines()
-    queries = (re.sub(r"^(\d+[.)]|[-*•])\s+", "", line.strip()).strip("\"',[] ") for line in lines)
-    return list(dict.fromkeys(query for query in queries if 2 < len(query) <= MAX_QUERY_CHARACTERS))[:MAX_QUERIES]
-
-
-def read_programs(reply: str) -> list[str]:
-    return [text for language, text in fenced_blocks(reply) if language.startswith("py") or "def " in text]
 
 
 def _result(outcome: Outcome, turn: Turn, with_source: bool) -> dict[str, Any]:

@@ -23,7 +23,8 @@ def run(
     offline: options.Offline = False,
     ungrounded: options.Ungrounded = False,
     program: Annotated[
-        Path | None, typer.Option(help="Your own @tk.sign functions or extract(image) -> dict, in place of a search.")
+        Path | None,
+        typer.Option(help="Your own @tk.sign functions or extract(image) -> dict: alone, or with --author catalogue."),
     ] = None,
     verify_citations: Annotated[
         bool, typer.Option("--verify-citations", help="Put your program's signs through the evidence gate.")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from signsmith.agents import prompting
 from signsmith.agents.graph_runner import MAX_PASSAGES
+from signsmith.agents.language_model import PROGRAM_TOKENS
 from signsmith.agents.providers.base import estimate_tokens
 from signsmith.agents.providers.prices import dollars
 from signsmith.agents.turns import Turn
@@ -16,8 +17,7 @@ from signsmith.storage import Record
 from signsmith.study.settings import Study
 
 # Typical sizes, in tokens.
-PROGRAM, RESULTS_OF_A_PROGRAM, PASSAGE, QUERIES = 4000, 900, 220, 300
-GENOMES, RESULT_OF_A_GENOME = 2500, 400
+RESULTS_OF_A_PROGRAM, RESULT_OF_A_GENOME, PASSAGE, QUERIES = 900, 400, 220, 300
 
 
 class Estimate(Record):
@@ -73,7 +73,7 @@ def sign_calls(study: Study, classes: tuple[str, ...]) -> SearchCalls:
     writing = (
         estimate_tokens(system + prompting.programs_prompt(turn, seconds)) + brief.grounded * MAX_PASSAGES * PASSAGE
     )
-    written, results, tokens = brief.programs * PROGRAM, brief.programs * RESULTS_OF_A_PROGRAM, []
+    written, results, tokens = brief.programs * PROGRAM_TOKENS, brief.programs * RESULTS_OF_A_PROGRAM, []
     for earlier in range(brief.rounds):
         tokens += [(asking + bool(earlier) * results, QUERIES)] * brief.grounded
         tokens += [(writing + bool(earlier) * written + earlier * results, written)]
@@ -83,7 +83,7 @@ def sign_calls(study: Study, classes: tuple[str, ...]) -> SearchCalls:
 
 
 def genome_calls(study: Study, targets: Targets) -> SearchCalls:
-    from signsmith.agents.genomes.graph import FIRST_QUERIES, PASSAGES
+    from signsmith.agents.genomes.graph import FIRST_QUERIES, PASSAGES, REPLY_TOKENS
     from signsmith.agents.genomes.prompting import genomes_prompt, system_prompt
     from signsmith.search import genomes
 
@@ -91,7 +91,7 @@ def genome_calls(study: Study, targets: Targets) -> SearchCalls:
         return SearchCalls(genomes.author_label(study), [], [])
     brief, system, queries = genomes.brief_for(study, targets, "fold-1"), system_prompt(), [*FIRST_QUERIES, study.task]
     fixed = estimate_tokens(system + genomes_prompt(brief, 1, [], [])) + brief.grounded * 2 * PASSAGES * PASSAGE
-    tokens = [(fixed + earlier * brief.genomes * RESULT_OF_A_GENOME, GENOMES) for earlier in range(brief.rounds)]
+    tokens = [(fixed + earlier * brief.genomes * RESULT_OF_A_GENOME, REPLY_TOKENS) for earlier in range(brief.rounds)]
     found = own_passages(study, targets.names, lambda it: it.search(queries, PASSAGES), DesignChecker())
     prompt = genomes_prompt(brief, 1, [each.model_dump(mode="json") for each in found], [])
     return SearchCalls(genomes.author_label(study), tokens, [f"{system}\n\n{prompt}"])

@@ -97,6 +97,8 @@ class ParallelSearches:
 
     def _break_off_if_due(self) -> None:
         is_stopping = self._stop.is_set() or self._failed.is_set()
+        if is_stopping and self._provider:
+            self._provider.winding_down.set()
         if time.monotonic() > self._deadline or (is_stopping and not (self._provider and self._provider.paid)):
             self._break_off.set()
 

@@ -33,8 +33,8 @@ def brief_for(study: Study, classes: tuple[str, ...], search: str) -> Brief:
         search=search,
         task=study.task,
         classes=classes,
-        rounds=1 if study.program else study.budget.rounds,
-        programs=1 if study.program else study.budget.programs,
+        rounds=study.budget.rounds if study.searches else 1,
+        programs=study.searches * study.budget.programs + bool(study.program),
         grounded=not study.ungrounded,
         pooled=study.method.pool,
         toolkit=study.method.toolkit,
@@ -50,19 +50,21 @@ class SignSearches:
         self.library = open_library(study, searches.gateway, classes)
         outputs = partial(extractor_outputs, measured.sandbox) if study.program else None
         self._gate = Gate(self.library, registry.rejected(study.task, classes), outputs)
-        self._keyless: Author = (
-            OwnProgram(read_text(study.program, MAX_PROGRAM_CHARACTERS))
-            if study.program
-            else CatalogueAuthor(self.library)
-        )
+        self._keyless: Author = CatalogueAuthor(self.library)
+        if study.program:
+            source = read_text(study.program, MAX_PROGRAM_CHARACTERS)
+            self._keyless = OwnProgram(source, self._keyless if study.searches else None)
 
     @property
     def warnings(self) -> list[str]:
         """What is known to be amiss before any search begins."""
         study = self._searches.study
-        if isinstance(self._keyless, OwnProgram):
-            return self._keyless.warnings if study.ungrounded and not study.evidence.ungrounded else []
-        return [] if study.uses_language_model else misfit(study.task, self._measured.cohort.classes)
+        warnings = []
+        if isinstance(self._keyless, OwnProgram) and study.ungrounded and not study.evidence.ungrounded:
+            warnings += self._keyless.warnings
+        if study.searches and not study.uses_language_model:
+            warnings += misfit(study.task, self._measured.cohort.classes)
+        return warnings
 
     def models(self) -> Generator[SearchResult, None, None]:
         """A model from each search that is not yet frozen. One that found no usable sign has none."""
@@ -70,15 +72,22 @@ class SignSearches:
 
     def write_programs(self, remembered: Sequence[Outcome]) -> None:
         """The search alone, for a caller that builds its own model. The author is told what is `remembered`."""
-        list(self._searches.run(partial(self._search, remembered=remembered), self._measured.sandbox.close))
+        list(
+            self._searches.run(
+                partial(self._search, remembered=remembered, must_deliver=False), self._measured.sandbox.close
+            )
+        )
 
-    def _search(self, name: str, remembered: Sequence[Outcome] = ()) -> tuple[Development, Candidates]:
+    def _search(
+        self, name: str, remembered: Sequence[Outcome] = (), must_deliver: bool = True
+    ) -> tuple[Development, Candidates]:
         searches, study, ledger = self._searches, self._searches.study, self._searches.ledger
         data = Development(self._measured, searches.rows[name], study.method, study.seed)
         candidates, caller = Candidates(ledger, name), searches.caller(name)
+        seconds = study.sandbox.seconds_per_image
         SignAgent(
             brief=brief_for(study, data.classes, name),
-            author=LanguageModelAuthor(caller, study.sandbox.seconds_per_image) if caller else self._keyless,
+            author=LanguageModelAuthor(caller, seconds, must_deliver) if caller else self._keyless,
             library=self.library,
             tools=SignTools(self._gate, data, candidates),
             ledger=ledger,

@@ -9,7 +9,7 @@ from typing import Any
 from signsmith.cohort.settings import CohortSettings
 from signsmith.errors import InputError
 from signsmith.storage import read_text, require_version
-from signsmith.study.settings import FORMAT_VERSION, Study, validated
+from signsmith.study.settings import FORMAT_VERSION, Study, overridden, validated
 from signsmith.validation import merged
 
 MAX_STUDY_BYTES = 64 << 10
@@ -55,7 +55,7 @@ def load_study(source: Path | str, settings: Mapping[str, Any] | None = None) ->
     else:
         raise InputError(f'{source} is a cohort, so say what to tell apart in it: --task "melanoma versus nevus".')
     return validated(
-        merged(stored, _flattened(_anchored(given, Path()))),
+        overridden(stored, _flattened(_anchored(given, Path()))),
         str(source) if source.suffix.lower() == ".toml" else "The command",
     )
 

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
@@ -16,6 +17,7 @@ from signsmith.classifiers.stacknet.settings import StackSettings
 from signsmith.cohort.settings import CohortSettings
 from signsmith.errors import InputError
 from signsmith.evidence.settings import EvidenceSettings
+from signsmith.programs.static_checks import MAX_PROGRAM_CHARACTERS
 from signsmith.sandbox.settings import ClusterSettings, SandboxSettings, TrainingSettings
 from signsmith.storage import Record
 from signsmith.study.evolve import EvolveSettings
@@ -37,7 +39,7 @@ class Study(Record):
     version: int = FORMAT_VERSION
     task: str = Field(min_length=3, max_length=1000)
     cohort: CohortSettings
-    program: Path | None = None  # the user's own, in place of a search
+    program: Path | None = None  # the user's own: in place of a search, or beside the catalogue's if that is named
     recipe: Literal["default", "paper"] = "default"
     seed: int = Field(default=0, ge=0, lt=2**31)
     author: AuthorSettings = Field(default_factory=AuthorSettings)
@@ -59,10 +61,20 @@ class Study(Record):
     def _on_one_line(cls, task: str) -> str:
         return " ".join(task.split())
 
+    @field_validator("program")
+    @classmethod
+    def _small_enough(cls, program: Path | None) -> Path | None:
+        with suppress(OSError):  # whoever reads it says why it cannot be read
+            if program and program.stat().st_size > MAX_PROGRAM_CHARACTERS:
+                raise ValueError(f"{program} is larger than the limit of {MAX_PROGRAM_CHARACTERS:,} bytes")
+        return program
+
     @model_validator(mode="after")
     def _one_author(self) -> Self:
         if self.program and self.author.kind != "catalogue":
-            raise ValueError("a study has either its own program or an author, not both")
+            raise ValueError(
+                "your own program can be joined by the catalogue, but not by a language model: drop one of them"
+            )
         return self
 
     @property
@@ -78,13 +90,19 @@ class Study(Record):
         return self.author.kind != "catalogue"
 
     @property
+    def searches(self) -> bool:
+        """Whether an author writes programs. Beside the user's own, one does only if it was named."""
+        return self.program is None or "name" in self.author.model_fields_set
+
+    @property
     def uses_catalogue(self) -> bool:
+        """And nothing else."""
         return not (self.program or self.uses_language_model)
 
     @property
     def author_label(self) -> str:
         if self.program:
-            return "the user's own program (no language model)"
+            return f"the user's own program{' and the catalogue' * self.searches} (no language model)"
         if self.author.kind == "exchange":
             return "a language model, through the exchange folder"
         return (
@@ -93,7 +111,15 @@ class Study(Record):
 
     def changed(self, settings: Mapping[str, Any]) -> "Study":
         """A copy with settings replaced, each named as in `budget.rounds`."""
-        return validated(merged(self.model_dump(exclude_unset=True), settings), "The study")
+        return validated(overridden(self.model_dump(exclude_unset=True), settings), "The study")
+
+
+def overridden(fields: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
+    """With `settings` put into their tables. A program that is given later takes the place of the catalogue."""
+    author = fields.get("author")
+    if settings.get("program") and isinstance(author, dict) and str(author.get("name")).strip().lower() == "catalogue":
+        fields = {**fields, "author": {name: value for name, value in author.items() if name != "name"}}
+    return merged(fields, settings)
 
 
 def validated(fields: dict[str, Any], where: str) -> Study:

@@ -29,9 +29,9 @@ class Bench:
         gateway = Gateway(Ledger(self.folder), NetworkSettings(**network or {}))
         return open_provider(AuthorSettings(**settings), gateway, self.stop)
 
-    def ask(self, provider, prompt="Write signs.", step="round-1"):
+    def ask(self, provider, prompt="Write signs.", step="round-1", cap=500):
         fields = {"step": step, "system": "Be brief.", "prompt": prompt, "feedback_bits": 40}
-        return provider.complete(ModelCall(destination=provider.destination, model=provider.model, **fields), 500)
+        return provider.complete(ModelCall(destination=provider.destination, model=provider.model, **fields), cap)
 
     def recorded(self):
         return [entry.data for entry in Ledger(self.folder).of_kind("outbound")]

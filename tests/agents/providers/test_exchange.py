@@ -88,14 +88,20 @@ def test_stopping_ends_the_wait(bench, ask, monkeypatch):
         ask(wait=True)
 
 
+def test_a_blank_reply_is_not_complete(folder, ask):
+    save(folder / "round-1.reply.md", b" \r\n")
+    assert ask().stop == "malformed"
+
+
 @pytest.mark.parametrize(
-    ("content", "stop"),
-    [(b"x" * (MAX_REPLY_BYTES + 1), "cut"), (b" \r\n", "malformed")],
-    ids=["huge", "blank"],
+    ("name", "cause"), [("reply", f"limit of {MAX_REPLY_BYTES:,} bytes"), ("request", "different request")]
 )
-def test_an_unusable_reply_is_not_complete(folder, ask, content, stop):
-    save(folder / "round-1.reply.md", content)
-    assert ask().stop == stop
+def test_a_huge_file_is_refused_unread(folder, ask, name, cause):
+    save(path := folder / f"round-1.{name}.md", b"x")
+    with path.open("ab") as file:
+        file.truncate(1 << 40)
+    with pytest.raises(InputError, match=cause):
+        ask()
 
 
 @pytest.mark.parametrize("content", ["done".encode("utf-16-le"), b"PK\3\4\0\0\xff\x81"])

@@ -116,6 +116,14 @@ def test_thinking_that_only_the_total_shows_counts_as_output(bench):
     assert bench.ask(bench.open(bench.serve("openai", reply))).output_tokens == 102
 
 
+def test_reasoning_in_a_field_or_a_part_of_its_own_is_not_read(bench):
+    thought = {"type": "thinking", "thinking": [{"type": "text", "text": "a draft"}]}
+    deltas = [{"reasoning_content": "a draft"}, {"reasoning": "a draft"}, {"content": [thought]}]
+    deltas += [{"content": [thought, {"type": "text", "text": "the "}]}, {"content": "answer"}]
+    events = b"".join(event({"choices": [{"delta": delta, "finish_reason": "stop"}]}) for delta in deltas)
+    assert bench.ask(bench.open(bench.serve("openai", Raw(events)))).text == "the answer"
+
+
 def test_a_reply_is_capped(bench, kind):
     at_limit, endless_line = "é" * (MAX_REPLY_BYTES // 2), Raw(b"data: " + b"x" * 3 * MAX_REPLY_BYTES)
     provider = bench.open(bench.serve(kind, at_limit, "x" + at_limit, endless_line))

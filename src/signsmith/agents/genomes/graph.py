@@ -18,6 +18,7 @@ from signsmith.evidence.library import Library
 from signsmith.programs.genome import Genome
 
 PASSAGES = 20
+REPLY_TOKENS = 2500  # as a rule
 FIRST_QUERIES = (
     "vision transformer layers attention heads MLP dimension dropout",
     "best-performing evolved transformer architecture",
@@ -27,6 +28,7 @@ FIRST_QUERIES = (
     "learning rate batch size",
 )
 UNREADABLE = "The reply held no JSON object of the shape asked for."
+CUT = "The reply was cut at the limit of its length, which counts thinking too. Only finished genomes were kept."
 
 
 class State(TypedDict):
@@ -78,10 +80,13 @@ class GenomeAgent:
         news = sum(each.round == number - 1 and each.feedback is not None for each in history)
         bits = news * genome_capacity_bits(len(brief.targets), brief.multi_label)
         prompt = genomes_prompt(brief, number, state["passages"], history)
-        completion = self.caller.ask(self._step(state), system_prompt(), prompt, bits)
-        reply = (read_reply(completion.text) if completion.stop == "complete" else None) or GenomeReply()
+        completion = self.caller.ask(self._step(state), system_prompt(), prompt, bits, REPLY_TOKENS)
+        text = "" if completion.stop == "refused" else completion.text
+        reply = read_reply(text, completion.stop != "complete") or GenomeReply()
         proposals = [admit(each, number, brief.space, self.library) for each in reply.genomes[: brief.genomes]]
-        if not proposals and reply.next == "propose":
+        if completion.stop == "cut":
+            proposals.append(Proposal(round=number, refusal=CUT))
+        elif not proposals and reply.next == "propose":
             proposals = [Proposal(round=number, refusal=UNREADABLE)]
         written = [proposal.model_dump(mode="json") for proposal in proposals]
         self.ledger.append("proposals", {"search": brief.search, "proposals": written}, key=self._step(state))

@@ -1,11 +1,17 @@
 """What the genome agent is asked, what it proposes, and which proposals may be trained."""
 
 import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError
+from pydantic_core import from_json
 
-from signsmith.agents.prompting import MAX_QUERIES, MAX_QUERY_CHARACTERS, fenced_blocks
+from signsmith.agents.replies.markup import LONGEST_PREFACE, answer_in
+from signsmith.agents.replies.queries import MAX_QUERIES, MAX_QUERY_CHARACTERS
 from signsmith.boundary.genome_feedback import GenomeFeedback
 from signsmith.evidence.library import Library
 from signsmith.evidence.verdict import Verdict
@@ -16,6 +22,7 @@ from signsmith.storage import Record
 
 Next = Literal["propose", "evolve", "finish"]
 MAX_REASONS = 6
+MAX_OBJECTS = 2000  # that are tried in one reply
 
 
 class GenomeBrief(Record):
@@ -65,16 +72,33 @@ class GenomeReply(Record, extra="ignore"):
     stack: bool = True
 
 
-def read_reply(text: str) -> GenomeReply | None:
-    """The last JSON object of the right shape."""
-    for block in reversed([text, *(content for _, content in fenced_blocks(text))]):
-        try:
-            reply = GenomeReply.model_validate_json(block)
-        except ValidationError:
-            continue
-        queries = [query for query in reply.queries if len(query) <= MAX_QUERY_CHARACTERS][:MAX_QUERIES]
-        return reply.model_copy(update={"queries": queries})
+def read_reply(text: str, is_cut: bool = False) -> GenomeReply | None:
+    """The last JSON object of the right shape, fenced or not. Of a reply that `is_cut`, its finished genomes."""
+    answer = answer_in(text)
+    if is_cut and (begun := list(re.finditer(r'"genomes"\s*:\s*\[', answer))):
+        # Untagged text before it may be reasoning, and one that has drafted already is reasoning still.
+        is_answer = len(begun) == 1 and (begun[0].start() <= LONGEST_PREFACE or answer != text)
+        finished = [each for each in _objects(answer[begun[0].end() :]) if "layers" in each]
+        if not (is_answer and finished):
+            return None
+        if not any("genomes" in each for each in _objects(answer)):
+            return GenomeReply(genomes=finished)
+    for found in reversed([each for each in _objects(answer) if each.keys() & GenomeReply.model_fields]):
+        with suppress(ValidationError):
+            reply = GenomeReply.model_validate(found)
+            queries = [query for query in reply.queries if len(query) <= MAX_QUERY_CHARACTERS][:MAX_QUERIES]
+            return reply.model_copy(update={"queries": queries})
     return None
+
+
+def _objects(text: str) -> Iterator[dict[str, Any]]:
+    """The whole JSON objects that lie in no other."""
+    end = 0
+    for opening in islice(re.finditer(r'\{\s*"', text), MAX_OBJECTS):
+        if opening.start() >= end:
+            with suppress(ValueError, RecursionError):
+                end = json.JSONDecoder().raw_decode(text, opening.start())[1]
+                yield from_json(text[opening.start() : end])  # which refuses half a surrogate pair
 
 
 def admit(written: Any, round_number: int, space: Space, library: Library | None) -> Proposal:

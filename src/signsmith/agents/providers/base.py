@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from typing import ClassVar, Literal
 
 from signsmith.agents.providers import provider_class
+from signsmith.agents.providers.limits import SHORTEST_USEFUL_REPLY, Limits
 from signsmith.agents.providers.settings import AuthorSettings
 from signsmith.boundary.gateway import Gateway
 from signsmith.boundary.messages import ModelCall
@@ -37,10 +38,15 @@ class Provider(ABC):
 
     def __init__(self, settings: AuthorSettings, gateway: Gateway, stop: threading.Event) -> None:
         self.settings, self._gateway, self._stop = settings, gateway, stop
+        self.limits = Limits()
+        self.winding_down = threading.Event()  # once set, replies under way may end, but nothing is sent again
 
     @abstractmethod
-    def complete(self, call: ModelCall, max_output_tokens: int) -> Completion:
-        """Send `call` through the gateway, from any thread. A bad reply is a Completion, not an exception."""
+    def complete(self, call: ModelCall, max_output_tokens: int, shortest: int = SHORTEST_USEFUL_REPLY) -> Completion:
+        """Send `call` through the gateway, from any thread. A bad reply is a Completion, not an exception.
+
+        Raises NoRoom if the model's context cannot hold a reply of `shortest` tokens.
+        """
 
 
 def estimate_tokens(text: str) -> int:

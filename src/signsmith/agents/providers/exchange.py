@@ -8,7 +8,6 @@ from signsmith.agents.providers.base import (
     MAX_REPLY_BYTES,
     Completion,
     Provider,
-    Stop,
     estimate_tokens,
     pause,
     whole_text,
@@ -17,7 +16,7 @@ from signsmith.agents.providers.settings import AuthorSettings
 from signsmith.boundary.gateway import EXCHANGE, Gateway
 from signsmith.boundary.messages import ModelCall
 from signsmith.errors import InputError, WaitingForReply
-from signsmith.storage import decode_text, write_atomically
+from signsmith.storage import decode_text, read_text, write_atomically
 
 REPLY_SUFFIXES = (".reply.md", ".reply.txt", ".reply.md.txt")  # Notepad adds the last
 POLL_SECONDS = 0.2
@@ -40,7 +39,7 @@ class Exchange(Provider):
                 f"{self._folder} cannot be the exchange folder ({error.strerror}). Name another."
             ) from None
 
-    def complete(self, call: ModelCall, max_output_tokens: int) -> Completion:
+    def complete(self, call: ModelCall, max_output_tokens: int, shortest: int = 0) -> Completion:
         if call.destination != EXCHANGE or Path(call.step).name != call.step:
             raise ValueError("A call to the exchange must name it as its destination, and a step that is a file name.")
         pause(self._stop, 0)
@@ -48,17 +47,12 @@ class Exchange(Provider):
             with self._lock:
                 self._post(call)
             reply = self._await_reply(call.step)
-            with reply.open("rb") as file:
-                content = file.read(MAX_REPLY_BYTES + 1)
         except OSError as error:
             raise InputError(f"The exchange cannot use {error.filename or self._folder}: {error.strerror}.") from None
-        text = "" if len(content) > MAX_REPLY_BYTES else decode_text(content)
-        if text is None:
-            raise InputError(f"{reply} is not text. Save it as plain text in UTF-8, and run the command again.")
-        stop: Stop = "cut" if len(content) > MAX_REPLY_BYTES else "complete" if text.strip() else "malformed"
+        text = read_text(reply, MAX_REPLY_BYTES)
         return Completion(
             text=text,
-            stop=stop,
+            stop="complete" if text.strip() else "malformed",
             input_tokens=estimate_tokens(whole_text(call)),
             output_tokens=estimate_tokens(text),
             tokens_estimated=True,
@@ -129,7 +123,8 @@ def _state(path: Path) -> tuple[int, float]:
 
 def _holds(request: Path, text: str) -> bool:
     """Whether the file is this request, even if its reader's editor has saved it again."""
-    content = request.read_bytes()
+    with request.open("rb") as file:
+        content = file.read(4 * len(text) + 1024)  # as UTF-16 with Windows line ends, it is no longer
     return (
         content == text.encode() or (decode_text(content) or "").strip() == (decode_text(text.encode()) or "").strip()
     )

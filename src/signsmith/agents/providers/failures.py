@@ -5,6 +5,9 @@ import ssl
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import httpx2
+
+from signsmith.agents.providers.limits import TooHigh, is_too_high
 from signsmith.agents.providers.reply import printable
 from signsmith.agents.providers.settings import AuthorSettings
 from signsmith.boundary.fetch import causes, retry_after
@@ -13,6 +16,11 @@ from signsmith.errors import InputError, RunFailure, SignsmithError
 NO_CREDIT = re.compile(
     r"insufficient_quota|billing_error|billing_hard_limit|credit balance is too low|API usage limits"
 )
+# Gemini words a day's quota as it does a minute's, and asks for the same short wait.
+DAYS_QUOTA = re.compile(r"PerDay|limit: 0\b")
+AFFORDS_A_REPLY = re.compile(r"can only afford \d{5}")  # OpenRouter wants credit for the whole cap
+RETRY_DELAY = re.compile(r"retryDelay\W+(\d+(?:\.\d+)?)s")
+LONGEST_RETRY_AFTER_SECONDS = 900
 REFUSAL_CODES = ("content_filter", "content_policy_violation", "invalid_prompt")
 RESUME = "The same command resumes the run."
 
@@ -23,6 +31,7 @@ class Transient:
 
     cause: str
     retry_after: float | None = None
+    is_unreachable: bool = False  # nothing listens or answers there, which more waiting seldom mends
 
 
 def is_refusal(error: Exception) -> bool:
@@ -30,7 +39,9 @@ def is_refusal(error: Exception) -> bool:
     return getattr(error, "code", None) in REFUSAL_CODES
 
 
-def diagnose(error: Exception, settings: AuthorSettings, redact: Callable[[str], str]) -> Transient | SignsmithError:
+def diagnose(
+    error: Exception, settings: AuthorSettings, redact: Callable[[str], str]
+) -> Transient | TooHigh | SignsmithError:
     """The meaning of an SDK's or a connection's error. The result refers to neither, since they hold the key."""
     server = settings.server
     for cause in causes(error):
@@ -44,13 +55,26 @@ def diagnose(error: Exception, settings: AuthorSettings, redact: Callable[[str],
     response, body = getattr(error, "response", None), getattr(error, "body", None)
     status = response.status_code if response is not None else 200
     said = printable(redact(_message(body) if body else str(error.__cause__ or error)), 400)
+    is_about_size = status in (200, 400, 413, 422, 500) or "too large" in said or AFFORDS_A_REPLY.search(said)
+    if body and is_about_size and is_too_high(said):
+        return TooHigh(said)
     if status == 402 or NO_CREDIT.search(str(body)):
         return RunFailure(f"The account at {server} has no quota or credit left ({said}). Add some. {RESUME}")
-    if status == 200:  # no answer, a dropped connection, or an error in the middle of a stream
-        return Transient(said if body else f"the connection failed ({said}); check author.base_url and network.proxy")
+    if status == 429 and DAYS_QUOTA.search(str(body)):
+        return RunFailure(f"The account at {server} has no quota left for today ({said}). {RESUME}")
+    if status == 200 and body:  # an error in the middle of a stream
+        return Transient(said)
+    if status == 200:  # no answer, or a dropped connection
+        is_unreachable = any(isinstance(cause, httpx2.ConnectError) for cause in causes(error))
+        return Transient(
+            f"the connection failed ({said}); check author.base_url and network.proxy", None, is_unreachable
+        )
     if response is not None and (status in (408, 409, 429) or status >= 500):
         cause_text = f"{'rate limit, ' if status == 429 else ''}HTTP {status}: {said}"
-        return Transient(cause_text, retry_after(response.headers))
+        asked = float(delay[1]) if (delay := RETRY_DELAY.search(str(body))) else retry_after(response.headers)
+        if asked and asked > LONGEST_RETRY_AFTER_SECONDS:
+            return RunFailure(f"{server} asks for a wait of {asked / 60:,.0f} minutes ({cause_text}). {RESUME}")
+        return Transient(cause_text, asked)
     return InputError(_mistake(status, said, settings))
 
 
@@ -76,6 +100,7 @@ def _mistake(status: int, said: str, settings: AuthorSettings) -> str:
 
 
 def _message(body: object) -> str:
+    body = body[0] if isinstance(body, list) else body  # as Gemini's is
     while isinstance(body, dict) and (inner := body.get("error") or body.get("message") or body.get("detail")):
         body = inner
     return str(body)

@@ -11,7 +11,7 @@ from signsmith.boundary.messages import ModelCall
 from signsmith.errors import InputError
 
 # No tool is offered, so a call of one is malformed, as is any reason not known here.
-STOPS: dict[str, Stop] = {"stop": "complete", "length": "cut", "content_filter": "refused"}
+STOPS: dict[str, Stop] = {"stop": "complete", "length": "cut", "model_length": "cut", "content_filter": "refused"}
 CONTEXT_SIZES = (2048, 4096, 8192, 16384, 32768)
 
 
@@ -70,7 +70,7 @@ class OpenAIProvider(ServerProvider):
                 for choice in (chunk.choices or [])[:1]:
                     if delta := choice.delta:
                         refused = refused or bool(delta.refusal)
-                        reply.add(delta.content or delta.refusal or "")
+                        reply.add(_answer_text(delta.content) or delta.refusal or "")
                     if choice.finish_reason:
                         reply.stop = STOPS.get(choice.finish_reason, "malformed")
         if refused:
@@ -85,6 +85,13 @@ class OpenAIProvider(ServerProvider):
 
 
 PROVIDER = OpenAIProvider
+
+
+def _answer_text(content: Any) -> str | None:
+    """Most servers give reasoning a field of its own, which is not read. Mistral's lists it among the content."""
+    if isinstance(content, list):
+        return "".join(part["text"] for part in content if part.get("type") == "text")
+    return content
 
 
 def was_truncated(prompt: str, tokens_read: int) -> bool:

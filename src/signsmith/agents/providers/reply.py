@@ -54,16 +54,17 @@ def printable(text: str, limit: int) -> str:
 
 
 class BoundedStream(httpx2.SyncByteStream):
-    """Bounds what the SDKs buffer before they hand over any text, and lets `check` abandon the stream."""
+    """Bounds what the SDKs buffer before they hand over any text, and calls `on_chunk` as each arrives."""
 
-    def __init__(self, response: httpx2.Response, check: Callable[[], None]) -> None:
+    def __init__(self, response: httpx2.Response, on_chunk: Callable[[], None]) -> None:
         assert isinstance(response.stream, httpx2.SyncByteStream)
-        self._stream, self._check, self._failed = response.stream, check, not response.is_success
+        self._stream, self._on_chunk, self._failed = response.stream, on_chunk, not response.is_success
 
     def __iter__(self) -> Iterator[bytes]:
         total = line = 0
         for chunk in self._stream:
-            self._check()
+            if not self._failed:
+                self._on_chunk()
             total += len(chunk)
             line = len(chunk.rpartition(b"\n")[2]) + (0 if b"\n" in chunk else line)
             if self._failed and total > MAX_REPLY_BYTES:

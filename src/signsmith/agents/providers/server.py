@@ -3,14 +3,18 @@
 import logging
 import random
 import threading
+import time
 from abc import abstractmethod
 from concurrent.futures import Future, wait
+from contextlib import closing
 
 import httpx2
 
-from signsmith.agents.providers.base import Completion, Provider, pause
+from signsmith.agents.providers.base import Completion, Provider, estimate_tokens, pause, whole_text
+from signsmith.agents.providers.connection import Connection
 from signsmith.agents.providers.environment import read_key, variables_hidden
 from signsmith.agents.providers.failures import RESUME, Transient, diagnose, is_refusal
+from signsmith.agents.providers.limits import SHORTEST_USEFUL_REPLY, TooHigh
 from signsmith.agents.providers.reply import BoundedStream, StreamedReply, TooLong
 from signsmith.agents.providers.settings import AuthorSettings
 from signsmith.boundary.fetch import causes
@@ -18,16 +22,18 @@ from signsmith.boundary.gateway import Gateway, is_loopback
 from signsmith.boundary.messages import ModelCall
 from signsmith.errors import RunFailure, SignsmithError
 
-ATTEMPTS = 5
+ATTEMPTS = 8  # their pauses add up to over two minutes, and so outlast a minute's quota
+COSTLY_ATTEMPTS = 5  # where each was paid for or timed out, or where nothing listens
 FIRST_PAUSE_SECONDS = 2.0
 LONGEST_PAUSE_SECONDS = 60.0
 CONNECT_SECONDS = 15.0
+POLL_SECONDS = 0.1
 SHORTEST_SECRET = 8  # anything shorter is a stand-in, such as "ollama", and may be an ordinary word in a reply
 SDK_KEY = "set-on-sending"  # the SDKs insist on a key, but never hold the real one
 PLAIN_HEADERS = ("host", "accept", "content-type", "content-length")
 UNREADABLE = (ValueError, TypeError, AttributeError, LookupError, RecursionError, httpx2.DecodingError)
 
-Outcome = Completion | Transient | SignsmithError
+Outcome = Completion | Transient | TooHigh | SignsmithError
 
 
 class ServerProvider(Provider):
@@ -41,11 +47,16 @@ class ServerProvider(Provider):
         self.destination, self.model, self.paid = settings.server, settings.target, not is_loopback(settings.server)
         gateway.check_destination(self.destination)
         self._key = read_key(settings)
-        timeout = httpx2.Timeout(settings.timeout_seconds, connect=min(CONNECT_SECONDS, settings.timeout_seconds))
+        # A server that takes one request at a time is silent to the rest, so only silence to every call is timed.
+        self._last_heard, self._attempts = 0.0, threading.local()
+        timeout = httpx2.Timeout(None, connect=min(CONNECT_SECONDS, settings.timeout_seconds))
+        limits = httpx2.Limits(max_keepalive_connections=0)  # each attempt has a connection of its own
         with variables_hidden("SSLKEYLOGFILE", f"{settings.kind.upper()}_", *self.sdk_variables):
             # A proxy would carry a local server's prompts off this machine.
-            self.http = gateway.http_client(timeout=timeout, mounts=None if self.paid else {"all://": None})
-            self.http.event_hooks["request"].append(self._set_headers)
+            self.http = gateway.http_client(
+                timeout=timeout, limits=limits, mounts=None if self.paid else {"all://": None}
+            )
+            self.http.event_hooks["request"].append(self._prepare)
             self.http.event_hooks["response"].append(self._bound)
             self.open_sdk()
         logging.getLogger(settings.kind).setLevel(logging.WARNING)  # below this, an SDK logs whole prompts
@@ -60,37 +71,62 @@ class ServerProvider(Provider):
     def key_header(self, key: str) -> dict[str, str]:
         return {"authorization": f"Bearer {key}"}
 
-    def complete(self, call: ModelCall, max_output_tokens: int) -> Completion:
+    def complete(self, call: ModelCall, max_output_tokens: int, shortest: int = SHORTEST_USEFUL_REPLY) -> Completion:
         if (call.destination, call.model) != (self.destination, self.model):
             raise ValueError("A call must name its provider's destination and model, since the ledger records them.")
-        pause(self._stop, 0)
-        for attempt in range(1, ATTEMPTS + 1):
-            outcome = self._until_stopped(call, max_output_tokens)
-            if isinstance(outcome, Completion):
-                return outcome
+        prompt, failures, costly, heard = estimate_tokens(whole_text(call)), 0, 0, self._last_heard
+        cap = self.limits.fitted(max_output_tokens, prompt, shortest)
+        while True:
+            pause(self._stop, 0)
+            outcome = self._until_stopped(call, cap, connection := Connection())
             if isinstance(outcome, SignsmithError):
                 raise outcome
-            if attempt < ATTEMPTS:
-                back_off = FIRST_PAUSE_SECONDS * 2 ** (attempt - 1) * random.uniform(0.75, 1.25)
-                asked = back_off if outcome.retry_after is None else outcome.retry_after
-                pause(self._stop, min(asked, LONGEST_PAUSE_SECONDS))
-                call = call.model_copy(update={"feedback_bits": 0})  # the same text again reveals nothing new
-            cause = outcome.cause
-        raise RunFailure(f"{self.destination} failed {ATTEMPTS} times in a row: {cause.rstrip('.')}. {RESUME}")
+            if isinstance(outcome, Completion):
+                if not outcome.tokens_estimated:
+                    is_cut_early = outcome.stop == "cut" and outcome.output_tokens < cap
+                    self.limits.learn_from_reply(prompt, outcome.input_tokens, outcome.output_tokens, is_cut_early)
+                return outcome
+            call = call.model_copy(update={"feedback_bits": 0})  # the same text again reveals nothing new
+            if isinstance(outcome, TooHigh):
+                cap = self.limits.learn_from_refusal(outcome.said, cap, prompt, shortest)
+                continue
+            failures += 1
+            costly += connection.was_answered or outcome.is_unreachable
+            if not connection.was_answered and self._last_heard > heard:  # it is busy with this run's other calls
+                failures = min(failures, ATTEMPTS - 2)
+            heard = self._last_heard
+            if failures == ATTEMPTS or costly == COSTLY_ATTEMPTS:
+                raise RunFailure(f"{self.destination} keeps failing: {outcome.cause.rstrip('.')}. {RESUME}")
+            self._back_off(failures, outcome.retry_after)
 
-    def _until_stopped(self, call: ModelCall, max_output_tokens: int) -> Outcome:
-        """A read from a silent server cannot be interrupted, so it runs in a thread that can be left behind."""
+    def _back_off(self, failures: int, asked: float | None) -> None:
+        """Never less than the server asks. Calls that were refused together do not come back together."""
+        own = min(FIRST_PAUSE_SECONDS * 2 ** (failures - 1), LONGEST_PAUSE_SECONDS) * random.uniform(1, 1.25)
+        left = 0 if asked == 0 else max(own, asked or 0)
+        while left > 0:
+            pause(self._stop, min(left, POLL_SECONDS))
+            pause(self.winding_down, 0)
+            left -= POLL_SECONDS
+
+    def _until_stopped(self, call: ModelCall, max_output_tokens: int, connection: Connection) -> Outcome:
+        """The request runs in a thread of its own, so that this one can give it up."""
         future: Future[Outcome] = Future()
 
         def work() -> None:
+            self._attempts.connection = connection
             try:
                 future.set_result(self._attempt(call, max_output_tokens))
             except BaseException as error:
                 future.set_exception(error)
 
+        started, longest = time.monotonic(), self.settings.timeout_seconds
         threading.Thread(target=work, name=f"author-{call.step}", daemon=True).start()
-        while not wait([future], timeout=0.1).done:
-            pause(self._stop, 0)
+        with closing(connection):
+            while not wait([future], timeout=POLL_SECONDS).done:
+                pause(self._stop, 0)
+                if time.monotonic() - max(started, self._last_heard) > longest:
+                    cause = f"it timed out after {longest:g} s of silence; a slow one needs more author.timeout_seconds"
+                    return Transient(cause, is_unreachable=True)
         return future.result()
 
     def _attempt(self, call: ModelCall, max_output_tokens: int) -> Outcome:
@@ -111,16 +147,20 @@ class ServerProvider(Provider):
                     return diagnose(error, self.settings, self._redact)
         return reply.completion(call, self._redact)
 
-    def _set_headers(self, request: httpx2.Request) -> None:
+    def _prepare(self, request: httpx2.Request) -> None:
         """Keep what the protocol needs: the SDKs' other headers describe this machine."""
         kept = {name: value for name, value in request.headers.items() if name in PLAIN_HEADERS + self.sdk_headers}
         # Uncompressed, so that the limits count the bytes that will be held.
         request.headers = httpx2.Headers({**kept, "user-agent": "signsmith", "accept-encoding": "identity"})
+        request.extensions["trace"] = self._attempts.connection.trace
         if self._key:
             request.headers.update(self.key_header(self._key.get_secret_value()))
 
     def _bound(self, response: httpx2.Response) -> None:
-        response.stream = BoundedStream(response, lambda: pause(self._stop, 0))
+        response.stream = BoundedStream(response, self._hear)
+
+    def _hear(self) -> None:
+        self._last_heard, self._attempts.connection.was_answered = time.monotonic(), True
 
     def _redact(self, text: str) -> str:
         return text.replace(self._key.get_secret_value(), "[key]") if len(self._key) >= SHORTEST_SECRET else text

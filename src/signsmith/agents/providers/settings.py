@@ -39,8 +39,8 @@ class AuthorSettings(Record):
     key_variable: VariableName | None = None
     azure_api_version: str | None = None
     temperature: float | None = Field(default=None, ge=0, le=2)  # None is not sent, since some models reject any
-    max_output_tokens: int = Field(default=32_000, gt=0)
-    timeout_seconds: float = Field(default=600, gt=0, le=86_400)  # how long a server may stay silent
+    max_output_tokens: int = Field(default=128_000, gt=0)  # lowered to what the server and the budget allow
+    timeout_seconds: float = Field(default=600, gt=0, le=86_400)  # of silence to all of a run's calls
     dollars_per_million_input: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     dollars_per_million_output: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     wait: bool = True  # for a reply in the exchange folder

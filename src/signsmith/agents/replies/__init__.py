@@ -1,0 +1,1 @@
+"""Reads what a language model wrote, however loosely it kept to the form that was asked for."""
