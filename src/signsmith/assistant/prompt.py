@@ -7,6 +7,7 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 
 from signsmith.agents.providers.base import Provider
+from signsmith.agents.replies.markup import answer_in
 from signsmith.assistant.answer import IndexedPassage
 from signsmith.assistant.enquiry import Enquiry
 from signsmith.boundary.messages import ModelCall
@@ -19,7 +20,6 @@ NOT_COVERED = "NOT COVERED"
 
 _MARKS = re.compile(r"(?i)\s*\[(?:passages? ?|p)?(\d{1,4}(?:\s*[,;–-]\s*\d{1,4})*)\]")
 _MARKS_AFTER_STOP = re.compile(r"([.!?][\"”]?)((?:\s*\[[^\[\]\n]{1,40}\])+)\.?")
-_THINKING = re.compile(r"(?s)\A.*</think>")
 
 
 class DraftClaim(NamedTuple):
@@ -52,13 +52,13 @@ def model_call(enquiry: Enquiry, passages: Sequence[IndexedPassage], provider: P
 
 
 def declines(reply: str) -> bool:
-    return NOT_COVERED in _THINKING.sub("", reply) and not _MARKS.search(_THINKING.sub("", reply))
+    return NOT_COVERED in (answer := answer_in(reply)) and not _MARKS.search(answer)
 
 
 def drafts(reply: str) -> list[DraftClaim]:
     """One for each sentence. A sentence with no mark takes the next mark on its line."""
     found: list[DraftClaim] = []
-    for line in _THINKING.sub("", reply).splitlines():
+    for line in answer_in(reply).splitlines():
         line = "".join(letter if letter.isprintable() else " " for letter in line).replace("**", "").strip()
         if line.startswith(("#", "```", NOT_COVERED)) or line.endswith(":"):
             continue
