@@ -82,7 +82,7 @@ class _SignEstimator(BaseEstimator):
             raise InputError('Say what to tell apart, as in task="melanoma versus nevus in dermoscopy".')
         named = {
             "task": self.task,
-            "author.name": self.author,
+            "author.name": None if self.author == "catalogue" else self.author,  # named, it would join a program
             "evidence.literature": self.literature,
             "evidence.ungrounded": self.ungrounded,
             "network.offline": self.offline,

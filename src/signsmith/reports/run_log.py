@@ -107,8 +107,11 @@ class RunLog:
         notes = [*self._doubts(), *self.latest("sealed").get("notes", []), *self.cohort.warnings, *self.cohort.notes]
         if self.identity.get("program"):
             by_reason = defaultdict(list)
+            own = read_candidates(self.folder, self.entries, FINAL)[:1]  # the catalogue's may follow it
+            written = {each.sign.name for program in own for each in program.admission.decisions}
             for name, reason in self.left_out.items():
-                by_reason[reason].append(name)
+                if name in written:
+                    by_reason[reason].append(name)
             notes += [f"Left out of your program: {first_few(names)}. {reason}" for reason, names in by_reason.items()]
         ended, frozen = self.of_kind("search_ended"), self.frozen
         for reason, count in sorted(Counter(entry.data["early"] for entry in ended if entry.data["early"]).items()):
@@ -120,7 +123,8 @@ class RunLog:
             if failed := [each for each in self.programs if each["search"] in empty]:
                 notes.append(f"The last program tried there failed: {_cause(failed[-1])}.")
         for stop, count in sorted(self.usage().unusable_replies.items()):
-            notes.append(f"{count} of the language model's replies could not be used ({stop}).")
+            fate = "could not be used" if stop == "refused" else "ended early, and only what was finished was used"
+            notes.append(f"{count} of the language model's replies {fate} ({stop}).")
         if (openings := self.latest("totals").get("opening", 0)) > 1:
             notes.append(
                 f"These images have been opened as test data up to {openings} times on this machine. "
