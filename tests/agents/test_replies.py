@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 from support.programs import program, sign
 
 from signsmith.agents.genomes.proposals import read_reply
-from signsmith.agents.replies.programs import read_programs
+from signsmith.agents.replies.programs import breaks_off, read_programs
 from signsmith.agents.replies.queries import read_queries
 from signsmith.assistant.prompt import declines, drafts
 from signsmith.programs.parsing import parse_program
@@ -118,7 +118,8 @@ def test_a_broken_program_is_kept_whole_so_that_its_author_hears_why():
 
 def test_a_pasted_reply_that_stops_in_a_statement_keeps_the_signs_before_it():
     whole = program(sign("a", "return 1"))
-    assert read_programs("```python\n" + whole + sign("b", "return float(scene.gr")) == [whole]
+    pasted = "```python\n" + whole + sign("b", "return float(scene.gr")
+    assert read_programs(pasted) == [whole] and breaks_off(pasted) and not breaks_off("```python\n" + whole)
 
 
 def test_long_untagged_text_before_a_cut_is_taken_for_reasoning():

@@ -8,7 +8,7 @@ from signsmith.agents import prompting
 from signsmith.agents.providers.base import Completion, estimate_tokens
 from signsmith.agents.providers.limits import NoRoom
 from signsmith.agents.replies.markup import starts_in_reasoning
-from signsmith.agents.replies.programs import has_signs, read_programs
+from signsmith.agents.replies.programs import breaks_off, has_signs, read_programs
 from signsmith.agents.replies.queries import read_queries
 from signsmith.agents.spending import Caller
 from signsmith.agents.steps import step_name
@@ -51,8 +51,7 @@ class LanguageModelAuthor:
         recorded = self._caller.recorded(step)
         if recorded and (recorded.stop != "cut" or self._programs(recorded, turn)):
             return recorded
-        last = self._earlier(turn, turn.round - 1)
-        lapse = "" if not last else "cut" if last.stop == "cut" else "" if self._programs(last, turn) else "empty"
+        lapse = self._lapse(turn)
         # Feedback is counted once, in the first message that carries it.
         bits = 0 if turn.brief.grounded else prompting.new_feedback_bits(turn)
         room = partial(
@@ -66,6 +65,12 @@ class LanguageModelAuthor:
             except NoRoom:
                 if room() == planned:  # or else the server has just named its limit
                     raise
+
+    def _lapse(self, turn: Turn) -> str:
+        """What the author must be told of its last reply."""
+        if not (last := self._earlier(turn, turn.round - 1)):
+            return ""
+        return "cut" if last.stop == "cut" or breaks_off(last.text) else "" if self._programs(last, turn) else "empty"
 
     def _sizes(self, turn: Turn) -> tuple[int, int]:
         """The tokens to expect of a reply's thinking, and of each of its programs, going by the last round's."""

@@ -22,10 +22,19 @@ _LITERALS = re.compile(f"(?P<string>{STRING})|{COMMENT}")
 
 def read_programs(reply: str, is_cut: bool = False) -> list[str]:
     """Of the program in which a reply `is_cut`, only the statements that are known to have ended."""
+    return _read(reply, is_cut)[0]
+
+
+def breaks_off(reply: str) -> bool:
+    """Nobody says that a reply in the exchange was cut, but it then ends in a statement that is not whole."""
+    return _read(reply, False)[1]
+
+
+def _read(reply: str, is_cut: bool) -> tuple[list[str], bool]:
     answer = answer_in(reply)
     first = _START.search(answer)
     if not first or (is_cut and first.start() > LONGEST_PREFACE and answer == re.sub(r"\r\n?", "\n", reply)):
-        return []
+        return [], is_cut
     blocks, programs = blocks_in(answer), []
     for block, following in zip(blocks, [*blocks[1:], None], strict=True):
         if not (start := _START.search(block.text)):
@@ -36,14 +45,13 @@ def read_programs(reply: str, is_cut: bool = False) -> list[str]:
             continue
         found = list(_without_prose(code))
         if found and not following:
-            # Nobody says that a reply in the exchange was cut, but it then ends in a statement that is not whole.
             is_broken, finished = not _parses(found[-1]), _finished(found[-1])
             is_open = code.rstrip().endswith(found[-1].rstrip())  # no prose follows it
             if (is_cut and (is_open or is_broken)) or (is_open and is_broken and has_signs(finished)):
-                found[-1] = finished
+                found[-1], is_cut = finished, True
         is_whole = following or not is_cut
         programs += [each for each in found if has_signs(each) or (is_python and is_whole and "def " in each)]
-    return programs
+    return programs, is_cut
 
 
 def has_signs(program: str) -> bool:
