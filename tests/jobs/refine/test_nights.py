@@ -131,13 +131,13 @@ def test_the_author_hears_what_failed_and_each_feedback_is_counted_once(clinic, 
 
 def test_budgets_hold_by_night_and_by_month(clinic, server, night):
     prices = {"author__dollars_per_million_input": 100, "author__dollars_per_million_output": 100}
-    limits = prices | {"refine__monthly_dollars": 1.2, "budget__dollars": 0.9}
+    limits = prices | {"refine__monthly_dollars": 1.6, "budget__dollars": 1.1}
     assert night(**limits).spent.calls == 1
     clinic.add(2)
     assert night(days=0, **limits).spent.calls == 0
     results = [night(**limits) for _ in range(3)]
     assert [each.spent.calls for each in results] == [1, 0, 0]
-    assert 0.6 < results[-1].spent_this_month.dollars <= 1.2
+    assert 0.6 < results[-1].spent_this_month.dollars <= 1.6
     assert night(days=31, **limits).spent.calls == 1
 
 
