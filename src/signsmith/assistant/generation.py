@@ -11,6 +11,7 @@ from importlib.resources import files
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from signsmith.agents.providers.base import open_provider, whole_text
+from signsmith.agents.replies.markup import answer_in
 from signsmith.assistant.answer import CitedClaim, IndexedPassage, Notice
 from signsmith.assistant.claim_checker import ClaimChecker
 from signsmith.assistant.consent import Outgoing
@@ -33,7 +34,6 @@ NOT_COVERED = "NOT COVERED"
 
 _MARKS = re.compile(r"(?i)\s*\[(?:passages? ?|p)?(\d{1,4}(?:\s*[,;–-]\s*\d{1,4})*)\]")
 _MARKS_AFTER_STOP = re.compile(r"([.!?][\"”]?)((?:\s*\[[^\[\]\n]{1,40}\])+)\.?")
-_THINKING = re.compile(r"(?s)\A.*</think>")
 
 
 class DraftClaim(NamedTuple):
@@ -152,13 +152,13 @@ class AnswerGenerator:
 
 
 def _declines(reply: str) -> bool:
-    return NOT_COVERED in _THINKING.sub("", reply) and not _MARKS.search(_THINKING.sub("", reply))
+    return NOT_COVERED in (answer := answer_in(reply)) and not _MARKS.search(answer)
 
 
 def drafts(reply: str) -> list[DraftClaim]:
     """One for each sentence. A sentence with no mark takes the next mark on its line."""
     found: list[DraftClaim] = []
-    for line in _THINKING.sub("", reply).splitlines():
+    for line in answer_in(reply).splitlines():
         line = "".join(letter if letter.isprintable() else " " for letter in line).replace("**", "").strip()
         if line.startswith(("#", "```", NOT_COVERED)) or line.endswith(":"):
             continue
