@@ -109,7 +109,7 @@ def test_sites_are_left_out_and_a_travelling_patient_is_not_learned_from():
     plan = plan_folds(cohort, 0)
     assert plan.kind == "sites" and [fold.held_out for fold in plan.folds] == list(cohort.site_names)
     assert [len(fold.development) for fold in plan.folds] == [80, 79, 81]
-    assert "clinic 0 shares a patient or a duplicate with 1 other image" in plan.notes[0]
+    assert "development data: 1 for clinic 0" in plan.notes[0]
     inner = inner_folds(cohort, plan.folds[0].development, 0)
     assert [set(cohort.sites[validate]) for _, validate in inner] == [{1}, {2}]
 
@@ -123,7 +123,7 @@ def test_many_development_sites_merge_into_five_folds():
 def test_a_site_with_one_class_means_grouped_folds():
     plan = plan_folds(cohort_of([*balanced(), (999, 0, 3, 999)]), 0)
     assert plan.kind == "patients" and len(plan.folds) == 5
-    assert "site clinic 3 has no class but class 0" in plan.notes[0]
+    assert "clinic 3 has no class but class 0" in plan.notes[0]
 
 
 def test_a_site_that_lacks_one_of_three_classes_is_scored_and_noted():
@@ -136,7 +136,7 @@ def test_the_tables_own_split(last):
     plan = plan_folds(cohort_of([*balanced(), (999, 0, 0, 0)], split=["train"] * 100 + [last] * 21), 0)
     [fold] = plan.folds
     assert plan.kind == "table" and sorted(fold.test) == list(range(100, 121))
-    assert sorted(fold.development) == list(range(1, 100)) and "1 other image" in plan.notes[-1]
+    assert sorted(fold.development) == list(range(1, 100)) and "1 for fold-1" in plan.notes[-1]
 
 
 def test_classes_that_cannot_be_split_are_named():
@@ -146,3 +146,27 @@ def test_classes_that_cannot_be_split_are_named():
         plan_folds(cohort_of([(n, 0, 0, n) for n in range(9)]), 0)
     with pytest.raises(InputError, match="'class 1' has 1"):
         inner_folds(cohort_of(balanced()), np.array([0, 1, 2]), 0)
+
+
+@given(st.integers(6, 60), seeds)
+def test_many_sites_are_held_out_whole_in_five_even_folds(sites, seed):
+    sizes = np.random.default_rng(seed).integers(6, 12, sites)
+    # Every third site sees one class, which would make it useless as a fold of its own.
+    of_site = np.repeat(range(sites), sizes)
+    table = [(n, site % 2 if site % 3 == 0 and sites > 15 else n % 2, site, n) for n, site in enumerate(of_site)]
+    plan = plan_folds(cohort := cohort_of(table), seed)
+    assert (plan.kind, len(plan.folds)) == ("sites", 5)
+    for fold in plan.folds:
+        assert not set(cohort.sites[fold.test]) & set(cohort.sites[fold.development])
+        assert abs(len(fold.test) - len(table) / 5) <= 12
+    if sites <= 15:
+        assert len(plan_folds(cohort, seed, site_folds=sites).folds) == sites
+
+
+@pytest.mark.parametrize(("own", "expected"), [(3, 3), (10, 10), (20, 5)])
+def test_the_tables_own_folds(own, expected):
+    split = ["train" if n < 4 else f"fold {n // 2 % own}" for n in range(80)]
+    plan = plan_folds(cohort_of(balanced(1, 40), split), 0)
+    assert (plan.kind, len(plan.folds)) == ("table", expected)
+    assert sorted(plan.folds[1].test) == [n for n in range(4, 80) if n // 2 % expected == 1]
+    assert all(set(range(4)) <= set(fold.development) for fold in plan.folds)

@@ -153,7 +153,7 @@ def test_limits(load, folder, monkeypatch):
 
 
 def test_an_id_that_fits_two_files_is_refused(tmp_path):
-    for folder in ("images", "masks"):
+    for folder in ("images", "closeups"):
         save_speckle(tmp_path / folder / "a.png", 0)
     (tmp_path / "t.csv").write_text("image,label\na,x\n")
     with pytest.raises(InputError, match="could be any of"):

@@ -44,6 +44,7 @@ def benchmark(
     ] = False,
     author: options.Author = None,
     literature: options.Literature = None,
+    public_names: options.PublicNames = None,
     offline: options.Offline = False,
     ungrounded: options.Ungrounded = False,
     sandbox: options.SandboxKind = None,

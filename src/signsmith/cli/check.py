@@ -1,5 +1,6 @@
 """`init`, `check` and `doctor`."""
 
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -22,6 +23,7 @@ def init(
     task: options.Task = None,
     out: Annotated[Path, typer.Option(help="The study to write.")] = Path("study.toml"),
     literature: options.Literature = None,
+    public_names: options.PublicNames = None,
     positive: options.Positive = None,
     label_column: options.LabelColumn = None,
     settings: options.Settings = None,
@@ -30,24 +32,29 @@ def init(
     """Write a study for a cohort."""
     from signsmith.jobs.init import init as write_study
 
-    study = options.cohort_study(cohort, settings, positive=positive, label_column=label_column)
+    study = options.cohort_study(
+        cohort, settings, positive=positive, label_column=label_column, public_names=public_names
+    )
     found = write_study(study.cohort, out, task, literature, progress)
     advice = "" if task else " Make its task say what kind of images these are."
-    lines = [*_lines(found), f"Wrote {out}.{advice} Then: signsmith run {out}"]
+    lines = [*_lines(found, study.cohort.public_names), f"Wrote {out}.{advice} Then: signsmith run {out}"]
     answer({"study": out.absolute(), **found.model_dump()}, as_json, lines)
 
 
 def check(
     source: options.Source,
+    task: options.Task = None,
+    public_names: options.PublicNames = None,
     positive: options.Positive = None,
     label_column: options.LabelColumn = None,
     settings: options.Settings = None,
     as_json: options.Json = False,
 ) -> None:
     """Show a cohort's counts, duplicates, leaks and confounds."""
-    study = options.cohort_study(source, settings, positive=positive, label_column=label_column)
-    found = signsmith.check(study.cohort, study.seed, progress)
-    answer(found, as_json, _lines(found))
+    named = {"task": task, "positive": positive, "label_column": label_column, "public_names": public_names}
+    study = options.cohort_study(source, settings, **named)
+    found = signsmith.check(study.cohort, study.seed, progress, study.task)
+    answer(found, as_json, _lines(found, study.cohort.public_names))
 
 
 def doctor(as_json: options.Json = False) -> None:
@@ -63,8 +70,10 @@ def doctor(as_json: options.Json = False) -> None:
     answer(diagnosis, as_json, lines, 0 if diagnosis.ready else 1)
 
 
-def _lines(found: "Check") -> Iterator[str]:
-    def counts(by_class: dict[str, int]) -> str:
+def _lines(found: "Check", confirmed: tuple[str, ...]) -> Iterator[str]:
+    from signsmith.cohort.settings import as_one_line
+
+    def counts(by_class: dict[str, int | None]) -> str:
         return ", ".join(
             f"{count:,} of class {name}" if name.isdigit() else f"{name} {count:,}" for name, count in by_class.items()
         )
@@ -74,9 +83,15 @@ def _lines(found: "Check") -> Iterator[str]:
     yield from (f"  {site}: {counts(by_class)}" for site, by_class in found.sites.items())
     yield f"Positive class: {found.positive or 'none'}"
     yield f"Duplicates: {found.duplicate_images:,} images in {found.duplicate_sets:,} sets, each kept on one side"
-    yield f"Test: {SPLITS[found.split]}; opened {found.test_openings} times so far"
+    is_grouped = found.split == "sites" and len(found.folds) < len(found.sites)
+    split = f"sites held out in {len(found.folds)} groups" if is_grouped else SPLITS[found.split]
+    split = f"the cohort's own {len(found.folds)} folds" if found.split == "table" and found.folds[1:] else split
+    yield f"Test: {split}; opened {found.test_openings} times so far"
     yield from (f"Note: {note}" for note in found.notes)
     yield from (f"Warning: {warning}" for warning in found.warnings)
     yield from (f"  {detail}" for detail in found.details[:DETAILS_SHOWN])
     if more := found.details[DETAILS_SHOWN:]:
         yield f"  and {len(more):,} more, which --json lists"
+    if found.unconfirmed:
+        yield "Reports and authors will see aliases for these names. If none is a person's, confirm them with:"
+        yield f"  --public-names {shlex.quote(as_one_line([*confirmed, *found.unconfirmed]))}"

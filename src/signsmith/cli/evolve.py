@@ -26,6 +26,7 @@ def evolve(
     strategy: Annotated[str | None, typer.Option(help="halving, ga or random.")] = None,
     author: Annotated[str | None, typer.Option(help=f"The genome agent's: {providers.usage()}.")] = None,
     literature: options.Literature = None,
+    public_names: options.PublicNames = None,
     offline: options.Offline = False,
     ungrounded: options.Ungrounded = False,
     weights: options.Weights = None,

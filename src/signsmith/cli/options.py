@@ -27,6 +27,10 @@ SandboxKind = Annotated[
 Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Spread the work over a Ray cluster: HOST:PORT.")]
 Positive = Annotated[str | None, typer.Option(help="The positive class.")]
 LabelColumn = Annotated[str | None, typer.Option(help="The table's column of labels, if it is not the usual one.")]
+PublicNames = Annotated[
+    str | None,
+    typer.Option(metavar="A,B", help="Classes, sites and subgroups that name no person: show and send them."),
+]
 Seed = Annotated[int | None, typer.Option(help="For splits and learners.")]
 Settings = Annotated[
     list[str] | None,
@@ -52,7 +56,8 @@ def named_settings(settings: list[str] | None) -> dict[str, Any]:
 
 def cohort_study(source: Path, settings: list[str] | None, **named: str | None) -> "signsmith.Study":
     """For a command that reads a cohort and needs no task."""
-    return study_from({"source": source, "settings": settings, "task": "unused", **named})
+    task = None if source.suffix.lower() == ".toml" else "unused"
+    return study_from({"source": source, "settings": settings, **named, "task": named.get("task") or task})
 
 
 def _setting(text: str) -> tuple[str, Any]:

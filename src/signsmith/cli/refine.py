@@ -27,6 +27,7 @@ def refine(
     champion: Annotated[Path | None, typer.Option(help="A finished run, whose model is the first champion.")] = None,
     author: options.Author = None,
     literature: options.Literature = None,
+    public_names: options.PublicNames = None,
     offline: options.Offline = False,
     ungrounded: options.Ungrounded = False,
     sandbox: options.SandboxKind = None,

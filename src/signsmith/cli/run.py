@@ -20,6 +20,7 @@ def run(
     out: Annotated[Path | None, typer.Option(help="The run's folder. By default runs/NAME.")] = None,
     author: options.Author = None,
     literature: options.Literature = None,
+    public_names: options.PublicNames = None,
     offline: options.Offline = False,
     ungrounded: options.Ungrounded = False,
     program: Annotated[
@@ -81,6 +82,9 @@ def _lines(result: "signsmith.RunResult") -> Iterator[str]:
         yield f"Classes: {', '.join(result.classes)}"
         yield f"Held-out balanced accuracy: {result.balanced_accuracy:.1%} (95% interval {low:.1%} to {high:.1%})"
         yield from (f"  {part.name}: {part.metrics['balanced_accuracy'].value:.1%}" for part in result.scores.parts)
+    for column in result.subgroups:
+        yield from (f"  {column.column} {each.value}: {each.balanced_accuracy.value:.1%}" for each in column.groups)
+        yield from [f"  {column.column}: values too rare to show: {column.withheld}"] * bool(column.withheld)
     if result.model:
         leading = ", ".join(sign.name for sign in result.signs[:3])
         yield f"{len(result.signs)} signs by {result.author}, led by {leading}"

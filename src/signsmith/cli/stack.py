@@ -24,6 +24,7 @@ def stack(
     recipe: Annotated[str | None, typer.Option(help="default, or paper for StackNet as published.")] = None,
     author: options.Author = None,
     literature: options.Literature = None,
+    public_names: options.PublicNames = None,
     offline: options.Offline = False,
     ungrounded: options.Ungrounded = False,
     weights: options.Weights = None,

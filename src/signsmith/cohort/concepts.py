@@ -7,12 +7,12 @@ from itertools import compress
 import numpy as np
 
 from signsmith.cohort.cohort import Cohort
+from signsmith.cohort.columns import USUAL_NAMES, column_key
 from signsmith.cohort.listing import Listing
 from signsmith.cohort.loading import list_cohort, load_cohort, read_listed
 from signsmith.cohort.settings import CohortSettings
 from signsmith.cohort.sheets import TABLE_SUFFIXES, read_sheet
 from signsmith.cohort.splits import FOLDS
-from signsmith.cohort.tables import USUAL_NAMES, column_key
 from signsmith.cohort.words import counted, first_few, polarity, tidy
 from signsmith.errors import InputError
 from signsmith.progress import Progress, silent
@@ -98,10 +98,7 @@ def _concept_columns(header: list[str]) -> list[str]:
 
 
 def _drop(listing: Listing, unusable: list[bool]) -> None:
-    kept = [not each for each in unusable]
-    for part in ("names", "sources", "labels", "sites", "patients", "split"):
-        setattr(listing, part, list(compress(getattr(listing, part), kept)))
-    listing.subgroups = {name: list(compress(cells, kept)) for name, cells in listing.subgroups.items()}
+    listing.keep([not each for each in unusable])
     listing.notes.append(f"Left out {counted(sum(unusable), 'image')} that the table marks as not to be considered.")
 
 

@@ -1,31 +1,41 @@
 """From a folder, a table, an archive or arrays to a cohort."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
+from signsmith.cohort.augmented import tie_copies
 from signsmith.cohort.cohort import Cohort
 from signsmith.cohort.decoding import decoded
 from signsmith.cohort.duplicates import connect, find_duplicates
 from signsmith.cohort.folders import list_folders
-from signsmith.cohort.listing import Listing, Source
+from signsmith.cohort.listing import MAX_CLASSES, MAX_SITES, Listing, Source
 from signsmith.cohort.medmnist import list_archive
+from signsmith.cohort.patients import read_tags, without_placeholders
 from signsmith.cohort.pixels import PixelStore
 from signsmith.cohort.settings import CohortSettings
 from signsmith.cohort.sheets import TABLE_SUFFIXES
+from signsmith.cohort.splits import small_classes
 from signsmith.cohort.tables import list_table
 from signsmith.cohort.words import counted, first_few, is_missing, merge_spellings, positive_class, split_name, tidy
 from signsmith.errors import InputError
 from signsmith.progress import Progress, silent
 
-MAX_CLASSES = 100
-MAX_SITES = 200
 
+def load_cohort(settings: CohortSettings, progress: Progress = silent, *, to_split: bool = False) -> Cohort:
+    """Read every image, and group patients and duplicates. Any number and size of classes is accepted.
 
-def load_cohort(settings: CohortSettings, progress: Progress = silent) -> Cohort:
-    """Read every image, and group patients and duplicates. Any number and size of classes is accepted."""
-    return read_listed(list_cohort(settings), settings, progress)
+    If the cohort is `to_split` and has other faults, classes that cannot be split are reported with them.
+    """
+    listing = list_cohort(settings)
+    try:
+        return read_listed(listing, settings, progress)
+    except InputError as faults:
+        if to_split and (small := small_classes(listing)):
+            raise InputError(f"{faults}\n{small}") from None
+        raise
 
 
 def list_cohort(settings: CohortSettings) -> Listing:
@@ -38,6 +48,10 @@ def list_cohort(settings: CohortSettings) -> Listing:
         listing.sites = []
     if settings.split_column == "":
         listing.split = []
+    listing.patients = [] if settings.patient_column == "" else without_placeholders(listing.patients)
+    if settings.path.suffix.lower() != ".npz":
+        read_tags(listing, settings)
+        tie_copies(listing)
     return listing
 
 
@@ -70,7 +84,8 @@ def cohort_from_arrays(
         return texts
 
     names = [str(source) if isinstance(source, Path) else f"image {index}" for index, source in enumerate(sources)]
-    listing = Listing(names, sources, column(labels, "labels"), column(sites, "sites"), column(patients, "patients"))
+    listing = Listing(names, sources, column(labels, "labels"), column(sites, "sites"))
+    listing.patients = without_placeholders(column(patients, "patients"))
     return _assemble(listing, None if positive is None else str(positive), silent, "Mend or remove them.")
 
 
@@ -78,6 +93,8 @@ def _list(settings: CohortSettings) -> Listing:
     path = settings.path
     if not path.exists():
         raise InputError(f"There is no file or folder {path}.")
+    if settings.folders and not path.is_dir():
+        raise InputError(f"The setting folders needs a folder, and {path} is not one.")
     if path.is_file() and path.suffix.lower() in TABLE_SUFFIXES:
         return list_table(settings)
     if not path.is_dir() and path.suffix.lower() != ".npz":
@@ -85,7 +102,7 @@ def _list(settings: CohortSettings) -> Listing:
     for name, value in settings:
         if value and (name.endswith("_column") or name in ("subgroups", "images")):
             raise InputError(f"The setting {name} needs a table, and {path} is not one.")
-    return list_folders(path) if path.is_dir() else list_archive(path)
+    return list_folders(path, settings.folders) if path.is_dir() else list_archive(path)
 
 
 def _read_pixels(listing: Listing, advice: str | None) -> tuple[PixelStore, list[int]]:
@@ -108,6 +125,15 @@ def _read_pixels(listing: Listing, advice: str | None) -> tuple[PixelStore, list
     return pixels, kept
 
 
+@contextmanager
+def _collecting(faults: list[str]) -> Iterator[None]:
+    """So that one attempt tells the user of every fault."""
+    try:
+        yield
+    except InputError as fault:
+        faults.append(str(fault))
+
+
 def _coded(values: list[str]) -> tuple[tuple[str, ...], np.ndarray]:
     names = sorted(set(values))
     codes = {name: code for code, name in enumerate(names)}
@@ -117,20 +143,25 @@ def _coded(values: list[str]) -> tuple[tuple[str, ...], np.ndarray]:
 def _assemble(listing: Listing, positive: str | None, progress: Progress, advice: str | None) -> Cohort:
     spelled = merge_spellings(listing.labels)
     spelled_sites = merge_spellings(listing.sites)
-    # Mistakes in the settings fail before the slow part.
     for what, count, limit in (
         ("classes", len(set(spelled)), MAX_CLASSES),
         ("sites", len(set(spelled_sites)), MAX_SITES),
     ):
         if count > limit:
-            raise InputError(f"The cohort has {count:,} {what}, over the limit of {limit}. Is that the right column?")
-    positive_class(sorted(set(spelled)), positive)
+            fault = f"The cohort has {count:,} {what}, over the limit of {limit}. Is that the right column?"
+            raise InputError("\n".join([*listing.faults, fault]))
+    faults = list(listing.faults)
+    with _collecting(faults):
+        positive_class(sorted(set(spelled) - {""}), positive)
     if respelled := sum(tidy(old) != new for old, new in zip(listing.labels, spelled, strict=True)):
         listing.notes.append(f"Merged {counted(respelled, 'label')} into a class spelled with other case or spacing.")
     if listing.columns:
         progress(listing.columns)
     progress(f"Reading {counted(len(listing.names), 'image')}")
-    pixels, kept = _read_pixels(listing, advice)
+    with _collecting(faults):
+        pixels, kept = _read_pixels(listing, advice)
+    if faults:
+        raise InputError("\n".join(faults))
 
     def readable(column: list[str]) -> list[str]:
         return [column[row] for row in kept] if column else []
@@ -140,13 +171,17 @@ def _assemble(listing: Listing, positive: str | None, progress: Progress, advice
     site_names, sites = _coded(readable(spelled_sites))
     patients = merge_spellings(readable(listing.patients))
     if any(patients) and "" in patients:
-        listing.notes.append(f"No patient id for {counted(patients.count(''), 'image')}; each counts as a patient.")
+        listing.notes.append(
+            f"No patient id, or one that means unknown, for {counted(patients.count(''), 'image')}; "
+            "each counts as a patient."
+        )
     progress("Looking for duplicates")
     duplicates = find_duplicates(pixels)
     _note_duplicates(listing, duplicates, names, [classes[label] for label in labels])
-    first_row: dict[str, int] = {}
-    links = [(first_row.setdefault(patient, row), row) for row, patient in enumerate(patients) if patient]
-    links += [(rows[0], row) for rows in duplicates for row in rows[1:]]
+    links = [(rows[0], row) for rows in duplicates for row in rows[1:]]
+    for ids in (patients, *map(readable, listing.ties)):
+        first_row: dict[str, int] = {}
+        links += [(first_row.setdefault(each, row), row) for row, each in enumerate(ids) if each]
     return Cohort(
         names=names,
         pixels=pixels,

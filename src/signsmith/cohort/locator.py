@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from signsmith.cohort.images import SUFFIXES, files_under, is_image
+from signsmith.cohort.masks import find_masks
 from signsmith.cohort.words import first_few
 from signsmith.errors import InputError
 
@@ -41,6 +42,8 @@ class ImageLocator:
             return InputError(f"There is no image {name} in {self._root}.")
         closest = max(matches)[:2]
         best = sorted(match[2] for match in matches if match[:2] == closest)
+        if len(best) > 1:
+            best = sorted(set(best) - find_masks(best)) or best
         return best[0] if len(best) == 1 else InputError(f"{name} could be any of {first_few(best)}.")
 
     @cached_property

@@ -4,6 +4,7 @@ Every result, and the order of its rows, comes from the pixels, labels, sites an
 never from the table's order, file names or any other row.
 """
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,12 +12,14 @@ import numpy as np
 
 from signsmith.cohort.cohort import Cohort
 from signsmith.cohort.grouping import Grouping
-from signsmith.cohort.words import counted, first_few
+from signsmith.cohort.listing import MAX_CLASSES, Listing
+from signsmith.cohort.words import first_few, merge_spellings
 from signsmith.errors import InputError
 
 FOLDS = 5
 _TO_VALIDATE = 2  # groups of a class: one to fit and one to validate
 _A_FEW = 3
+_MOST_OWN_FOLDS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +27,7 @@ class Fold:
     name: str  # fold-1 and so on: it may be shown to an author, which a site's name may not
     development: np.ndarray
     test: np.ndarray
-    held_out: str  # the site, or ""
+    held_out: str  # the sites, or ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,28 +37,34 @@ class FoldPlan:
     notes: list[str]
 
 
-def plan_folds(cohort: Cohort, seed: int) -> FoldPlan:
-    """The table's own split, else each site left out in turn, else five grouped and stratified folds."""
+def plan_folds(cohort: Cohort, seed: int, site_folds: int = FOLDS) -> FoldPlan:
+    """The table's own split, else sites left out in at most `site_folds` turns, else five grouped folds."""
     if len(cohort.classes) < 2:
-        raise InputError(f"Every image is labelled {cohort.classes[0]!r}. A classifier needs at least two classes.")
+        raise InputError(
+            f"Every image is labelled {cohort.as_written(cohort.classes)[0]!r}. A classifier needs at least two classes."
+        )
     everything = Grouping(cohort, np.arange(len(cohort)), seed)
     notes: list[str] = []
-    plan = _table_plan(cohort, everything, notes) or _site_plan(cohort, everything, notes)
+    plan = _table_plan(cohort, everything, notes) or _site_plan(cohort, everything, site_folds, notes)
     if plan is None:
         _require_groups(cohort, everything.rows, FOLDS, "the cohort")
         dealt = everything.deal(FOLDS)
         folds = [Fold(f"fold-{fold + 1}", *everything.sides(dealt == fold), "") for fold in range(FOLDS)]
         plan = FoldPlan("patients", folds, notes)
+    lacking, shared = [], []
     for fold in plan.folds:
         _require_groups(cohort, fold.development, _TO_VALIDATE, f"the development data of {fold.name}")
-        where = f"Site {fold.held_out}" if fold.held_out else f"The test data of {fold.name}"
         if absent := _classes_short_of(cohort, fold.test, 1):
-            notes.append(f"{where} has no {first_few(list(absent))}, so its score covers the other classes only.")
-        if shared := len(cohort) - len(fold.development) - len(fold.test):
-            notes.append(
-                f"{where} shares a patient or a duplicate with {counted(shared, 'other image')}, "
-                "left out of that fold's development data."
-            )
+            lacking.append(f"{fold.held_out or fold.name} has no {first_few(list(absent))}")
+        if count := len(cohort) - len(fold.development) - len(fold.test):
+            shared.append(f"{count:,} for {fold.held_out or fold.name}")
+    if lacking:
+        notes.append(f"A fold's score covers only the classes in its test data: {'; '.join(lacking)}.")
+    if shared:
+        notes.append(
+            "Images that share a patient or a copy with a fold's test data are left out of its development data: "
+            f"{'; '.join(shared)}."
+        )
     return plan
 
 
@@ -103,33 +112,55 @@ def _table_plan(cohort: Cohort, everything: Grouping, notes: list[str]) -> FoldP
     if len(set(split)) == 1:
         notes.append(f"The cohort's own split marks every image as {split[0]}, so it is not used.")
         return None
+    own = sorted({int(word.removeprefix("fold ")) for word in split if word.startswith("fold ")})
+    if own and "test" not in split:
+        count = len(own) if len(own) <= _MOST_OWN_FOLDS else FOLDS
+        if count < len(own):
+            notes.append(f"The cohort's own {len(own)} folds were joined into {count}, since each costs a search.")
+        masks = [np.isin(split, [f"fold {number}" for number in own[fold::count]]) for fold in range(count)]
+        return FoldPlan(
+            "table", [Fold(f"fold-{n}", *everything.sides(mask), "") for n, mask in enumerate(masks, 1)], notes
+        )
     if "test" not in split:
         notes.append("The cohort's own split has no test images, so its validation images are the test.")
     development, test = everything.sides(split == ("test" if "test" in split else "validation"))
     return FoldPlan("table", [Fold("fold-1", development, test, "")], notes)
 
 
-def _site_plan(cohort: Cohort, everything: Grouping, notes: list[str]) -> FoldPlan | None:
+def _site_plan(cohort: Cohort, everything: Grouping, most: int, notes: list[str]) -> FoldPlan | None:
     if len(cohort.site_names) < 2:
         return None
-    folds = []
-    for site, name in enumerate(cohort.site_names):
-        development, test = everything.sides(everything.sites == site)
+    folds, count = [], len(cohort.site_names)
+    fold_of = np.arange(count) if count <= most else _deal_sites(everything, most)
+    for number in range(fold_of.max() + 1):
+        name = first_few([cohort.site_names[site] for site in np.flatnonzero(fold_of == number)], 2)
+        development, test = everything.sides(fold_of[everything.sites] == number)
         if len(set(cohort.labels[test])) < 2:
-            obstacle = f"site {name} has no class but {cohort.classes[cohort.labels[test[0]]]}"
+            obstacle = f"{name} has no class but {cohort.classes[cohort.labels[test[0]]]}"
         elif short := _classes_short_of(cohort, development, _TO_VALIDATE):
-            obstacle = (
-                f"without site {name} and its patients, too little {first_few(list(short))} is left to learn from"
-            )
+            obstacle = f"without {name} and its patients, too little {first_few(list(short))} is left to learn from"
         else:
-            folds.append(Fold(f"fold-{site + 1}", development, test, name))
+            folds.append(Fold(f"fold-{number + 1}", development, test, name))
             continue
         notes.append(
             f"Leaving sites out cannot be scored: {obstacle}. "
             "Five grouped folds are used, which do not show how the model does at a new site."
         )
         return None
+    if count > most:
+        notes.append(f"The {count} sites are held out in {most} groups, since each fold costs a search.")
     return FoldPlan("sites", folds, notes)
+
+
+def _deal_sites(everything: Grouping, folds: int) -> np.ndarray:
+    """A fold for each site: the largest first, each where its classes are scarcest."""
+    counts = np.zeros((everything.sites.max() + 1, len(everything.classes)))
+    np.add.at(counts, (everything.sites, everything.labels), 1)
+    shares, held, fold_of = counts / counts.sum(axis=0), np.zeros((folds, counts.shape[1])), np.empty(len(counts), int)
+    for site in np.argsort(-shares.sum(axis=1), kind="stable"):
+        fold_of[site] = np.lexsort((held.sum(axis=1), held @ shares[site]))[0]
+        held[fold_of[site]] += shares[site]
+    return fold_of
 
 
 def _inner_site_folds(cohort: Cohort, grouping: Grouping) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -164,8 +195,21 @@ def _classes_short_of(cohort: Cohort, rows: np.ndarray, needed: int, among: np.n
 
 def _require_groups(cohort: Cohort, rows: np.ndarray, needed: int, where: str, among: np.ndarray | None = None) -> None:
     if short := _classes_short_of(cohort, rows, needed, among):
-        raise InputError(
-            f"A class is too small to split: in {where}, {first_few([f'{n!r} has {k}' for n, k in short.items()])}. "
-            f"Each needs at least {needed} patients or unrelated images. Add images, merge the class into another, "
-            "or remove it; if its name is a misspelling, correct it."
-        )
+        raise InputError(_too_small(dict(zip(cohort.as_written(short), short.values(), strict=True)), needed, where))
+
+
+def small_classes(listing: Listing) -> str:
+    """What `plan_folds` is sure to refuse, told without the images; or ""."""
+    needed = _TO_VALIDATE if listing.sites or listing.split else FOLDS
+    people = (patient or row for row, patient in enumerate(listing.patients or [""] * len(listing.labels)))
+    counts = Counter(label for label, _ in set(zip(merge_spellings(listing.labels), people, strict=True)) if label)
+    short = {label: count for label, count in sorted(counts.items()) if count < needed}
+    return _too_small(short, needed, "the cohort") if short and len(counts) <= MAX_CLASSES else ""
+
+
+def _too_small(short: dict[str, int], needed: int, where: str) -> str:
+    return (
+        f"A class is too small to split: in {where}, {first_few([f'{n!r} has {k}' for n, k in short.items()])}. "
+        f"Each needs at least {needed} patients or unrelated images. Add images, merge the class into another, "
+        "or remove it; if its name is a misspelling, correct it."
+    )

@@ -1,19 +1,20 @@
-"""What a cohort holds and what could mislead a classifier, in aggregates that are safe to share."""
+"""What a cohort holds and what could mislead a classifier, in aggregates."""
 
 from collections import Counter
+from typing import Any
 
 import numpy as np
 
 from signsmith.cohort.cohort import Cohort
+from signsmith.cohort.small_counts import WITHHELD, has_small_counts, scarce_classes, shown
 from signsmith.cohort.splits import FoldPlan
-from signsmith.cohort.words import first_few, spelling_key
+from signsmith.cohort.words import are_body_parts, first_few
 from signsmith.storage import Record
 
 _CONFOUNDED = 0.2  # of the way from chance to a perfect score
 FEW_IMAGES = 30
 _IMBALANCE = 10
 _LOW_RESOLUTION = 64
-_BODY_SITES = frozenset({"back", "face", "chest", "trunk", "torso", "arm", "leg", "scalp", "abdomen", "hand", "foot"})
 
 
 class FoldSummary(Record):
@@ -25,9 +26,9 @@ class FoldSummary(Record):
 
 class CohortSummary(Record):
     images: int
-    classes: dict[str, int]
+    classes: dict[str, int | None]  # None where withheld
     positive: str | None
-    sites: dict[str, dict[str, int]]  # images by site, then class
+    sites: dict[str, dict[str, int | None]]  # images by site, then class
     patients: int | None  # None without patient ids
     groups: int
     duplicate_sets: int
@@ -46,7 +47,7 @@ class CohortSummary(Record):
 def summarise(cohort: Cohort, plan: FoldPlan, learns_classes: bool = True) -> CohortSummary:
     """Where something other than the classes is learnt, only the warnings about patients apply."""
 
-    def by_class(labels: np.ndarray) -> dict[str, int]:
+    def by_class(labels: np.ndarray) -> dict[str, int | None]:
         return dict(zip(cohort.classes, np.bincount(labels, minlength=len(cohort.classes)).tolist(), strict=True))
 
     sizes = np.unique(np.array(cohort.pixels.shapes), axis=0, return_inverse=True)[1].ravel()
@@ -73,6 +74,18 @@ def summarise(cohort: Cohort, plan: FoldPlan, learns_classes: bool = True) -> Co
     )
     warnings = _about_patients(cohort) + (_about_classes(cohort, summary) if learns_classes else [])
     return summary.model_copy(update={"warnings": tuple(warnings)})
+
+
+def shareable_summary(cohort: Cohort, plan: FoldPlan, learns_classes: bool = True) -> CohortSummary:
+    """For a ledger: without small counts."""
+    summary, is_rounded = summarise(cohort, plan, learns_classes), has_small_counts(cohort)
+
+    def by_class(counts: dict[str, Any], site: int | None = None) -> dict[str, int | None]:
+        return dict(zip(counts, shown(list(counts.values()), scarce_classes(cohort, site), is_rounded), strict=True))
+
+    sites = {name: by_class(counts, site) for site, (name, counts) in enumerate(summary.sites.items())}
+    notes = summary.notes + (WITHHELD,) * is_rounded
+    return summary.model_copy(update={"classes": by_class(summary.classes), "sites": sites, "notes": notes})
 
 
 def _predicts_class(cohort: Cohort, values: np.ndarray) -> float:
@@ -116,13 +129,16 @@ def _about_classes(cohort: Cohort, summary: CohortSummary) -> list[str]:
                 f"The {fact} alone predicts the class with {score:.0%} balanced accuracy (chance is "
                 f"{summary.chance:.0%}). A model may learn the camera or the clinic instead of the disease."
             )
-    if small := [f"{name} ({count})" for name, count in summary.classes.items() if count < FEW_IMAGES]:
+    counts = np.bincount(cohort.labels)
+    if small := [name for name, count in zip(cohort.classes, counts, strict=True) if count < FEW_IMAGES]:
         warnings.append(f"Scores will be uncertain for classes with under {FEW_IMAGES} images: {first_few(small)}.")
-    if (ratio := max(summary.classes.values()) // min(summary.classes.values())) >= _IMBALANCE:
-        warnings.append(f"The largest class is {ratio} times the smallest. Judge by balanced accuracy, not accuracy.")
+    if counts.max() >= _IMBALANCE * counts.min():
+        warnings.append(
+            f"The largest class is at least {_IMBALANCE} times the smallest. Judge by balanced accuracy, not accuracy."
+        )
     if tiny := sum(max(shape[:2]) < _LOW_RESOLUTION for shape in cohort.pixels.shapes):
         warnings.append(f"{tiny:,} of the images are under {_LOW_RESOLUTION} pixels across, too small for fine signs.")
-    if len({spelling_key(name) for name in cohort.site_names} & _BODY_SITES) > 1:
+    if are_body_parts(cohort.as_written(cohort.site_names)):
         warnings.append('The sites look like parts of the body, not hospitals. If so, set site_column = "".')
     if len(cohort.classes) == 2 and cohort.positive is None:
         warnings.append("Neither class is plainly the positive one. Set `positive` for sensitivity and specificity.")

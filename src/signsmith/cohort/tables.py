@@ -1,49 +1,52 @@
-"""A cohort kept as a table: which column plays which role."""
+"""A cohort kept as a table."""
 
-import re
 from collections.abc import Sequence
+from pathlib import Path
 
+from signsmith.cohort.columns import FOLD_NAMES, USUAL_NAMES, Columns, column_key, fold_name, names_for
 from signsmith.cohort.listing import Listing
 from signsmith.cohort.locator import ImageLocator
+from signsmith.cohort.masks import find_masks
+from signsmith.cohort.patients import patient_folders, without_placeholders
+from signsmith.cohort.redcap import is_redcap, keep_rows_of_images
 from signsmith.cohort.settings import CohortSettings
 from signsmith.cohort.sheets import Sheet, read_sheet
-from signsmith.cohort.words import first_few, is_missing, split_name, tidy
-from signsmith.errors import InputError
+from signsmith.cohort.words import first_few, split_name, tidy
 
-# In order of preference, as `column_key` spells them.
-USUAL_NAMES = {
-    "image": "image imagepath imagefile imagefilename filepath filename file path imagename imageid isicid img imgid "
-    "imgpath imgname photo picture images id",
-    "label": "label class classname target dx diagnosis diagnostic benignmalignant diagnosis1 category groundtruth "
-    "pathology labels",
-    "site": "site siteid sitename hospital hospitalid centre center centreid centerid institution clinic dataset",
-    "patient": "patient patientid subject subjectid participant participantid mrn caseid case lesionid lesion",
-    "split": "split partition subset set datasplit dataset",
-}
 _YES_AND_NO = ({"0", "1"}, {"no", "yes"}, {"false", "true"}, {"absent", "present"})
 _ISIC_2017_COLUMNS = {"melanoma", "seborrheickeratosis"}  # a row with neither is a nevus
 
 
 def list_table(settings: CohortSettings) -> Listing:
-    wanted = {role: _names_for(role, settings) for role in USUAL_NAMES}
-    sheet = read_sheet(
-        settings.path, lambda row: sum(not set(map(column_key, row)).isdisjoint(n) for n in wanted.values())
-    )
+    wanted = [names_for(role, settings) for role in USUAL_NAMES]
+    sheet = read_sheet(settings.path, lambda row: sum(not set(map(column_key, row)).isdisjoint(n) for n in wanted))
     table = _Table(sheet, settings)
-    columns = {role: table.column_for(role) for role in USUAL_NAMES}
+    columns = {role: table.playing(role) for role in USUAL_NAMES}
     subgroups = {name: table.named(name, "subgroups") for name in settings.subgroups}
-    if columns["image"] is None:
+    if (image := columns["image"]) is None:
         raise table.lacks("image")
-    names = table.filled(columns["image"])
+    if is_redcap(table) and not any(column == 0 for role, column in columns.items() if role != "patient"):
+        if columns["patient"] is None and settings.patient_column is None:
+            columns["patient"] = 0
+        keep_rows_of_images(
+            table, image, [each for each in (*columns.values(), *subgroups.values()) if each and each != image]
+        )
+    names = table.filled(image)
     taken = {*columns.values(), *subgroups.values()}
     unused = [column for column, key in enumerate(table.keys) if key and column not in taken]
     labels = table.one_hot_labels(unused) if columns["label"] is None else table.filled(columns["label"])
     locator = ImageLocator(settings.images or settings.path.parent)
-    listing = Listing(names, map(locator.locate, names), labels, notes=sheet.notes)
+    listing = Listing(
+        names, sources := list(map(locator.locate, names)), labels, notes=sheet.notes, faults=table.faults
+    )
+    paths = [source if isinstance(source, Path) else None for source in sources]
     if columns["site"] is not None:
         listing.sites = table.filled(columns["site"], 'Fill them in, or set site_column = "" to ignore sites.')
     if columns["patient"] is not None:
         listing.patients = table.patients(columns["patient"])
+    elif settings.patient_column is None and (folders := patient_folders(paths, labels)):
+        listing.patients = folders
+        listing.notes.append("The table names no patients, so each image's folder was taken for one.")
     if columns["split"] is not None:
         listing.split = table.split(columns["split"])
     listing.subgroups = {name: table.cells(column) for name, column in subgroups.items()}
@@ -53,88 +56,44 @@ def list_table(settings: CohortSettings) -> Listing:
         listing.yes_no_columns = table.yes_no_columns(unused)
     if listing.yes_no_columns and settings.label_column is None:
         listing.columns += f" The setting cohort.label_column could name {first_few(listing.yes_no_columns, 20)}."
+    masks = find_masks(filter(None, paths))
+    listing.note_masks([name for name, path in zip(names, paths, strict=True) if path in masks])
+    listing.keep([bool(name) and path not in masks for name, path in zip(names, paths, strict=True)])
     return listing
 
 
-def column_key(name: str) -> str:
-    return re.sub(r"[\W_]", "", tidy(name).casefold())
-
-
-def _names_for(role: str, settings: CohortSettings) -> list[str]:
-    named = getattr(settings, f"{role}_column")
-    return [column_key(named)] if named else USUAL_NAMES[role].split()
-
-
-class _Table:
+class _Table(Columns):
     def __init__(self, sheet: Sheet, settings: CohortSettings) -> None:
-        self.sheet, self.settings = sheet, settings
-        self.keys = [column_key(name) for name in sheet.header]
-        self.listed = first_few([repr(name) for name in sheet.header if name], 60)
+        super().__init__(sheet, settings)
+        self.faults: list[str] = []
 
-    def cells(self, column: int) -> list[str]:
-        return ["" if is_missing(row[column]) else row[column] for row in self.sheet.rows]
-
-    def lacks(self, role: str) -> InputError:
-        return InputError(
-            f"Cannot tell which column of {self.settings.path} is the {role}. "
-            f"Set {role}_column to one of: {self.listed}."
-        )
-
-    def named(self, name: str, setting: str) -> int:
-        found = [column for column, title in enumerate(self.sheet.header) if title == name]
-        found = found or [column for column, key in enumerate(self.keys) if key == column_key(name)]
-        if not found:
-            raise InputError(f"{self.settings.path} has no column {name!r} ({setting}). Its columns: {self.listed}.")
-        return self._the_one(found)
-
-    def _the_one(self, columns: list[int]) -> int:
-        if any(self.cells(column) != self.cells(columns[0]) for column in columns[1:]):
-            raise InputError(
-                f"{self.settings.path} has different columns called {self.sheet.header[columns[0]]!r}. Rename one."
-            )
-        return columns[0]
-
-    def column_for(self, role: str) -> int | None:
-        if (named := getattr(self.settings, f"{role}_column")) is not None:
-            return self.named(named, f"{role}_column") if named else None
-        taken = {column_key(getattr(self.settings, f"{other}_column") or "") for other in USUAL_NAMES}
-        empty = []
-        for name in USUAL_NAMES[role].split():
-            if name not in self.keys or name in taken:
-                continue
-            column = self._the_one([column for column, key in enumerate(self.keys) if key == name])
-            values = set(self.cells(column)) - {""}
-            # `dataset` is the site in HAM10000 and the split elsewhere; `set` and `subset` can be anything.
-            if name in ("dataset", "set", "subset") and any(map(split_name, values)) != (role == "split"):
-                continue
-            if values:
-                return column
-            empty.append(column)
-        return empty[0] if empty and role == "label" else None  # an empty label column is reported as such
-
-    def _refuse(self, faulty: Sequence[bool], fault: str, advice: str) -> None:
+    def _note_fault(self, faulty: Sequence[bool], fault: str, advice: str) -> None:
         if lines := [line for line, bad in zip(self.sheet.lines, faulty, strict=True) if bad]:
             where = f"line{'s' * (len(lines) > 1)} {first_few(lines)}"
-            raise InputError(f"{self.settings.path} has {fault} on {where}. {advice}")
+            self.faults.append(f"{self._settings.path} has {fault} on {where}. {advice}")
 
     def filled(self, column: int, advice: str = "Fill in or remove each such row.") -> list[str]:
         cells, title = self.cells(column), self.sheet.header[column]
-        self._refuse([not cell for cell in cells], f"no {title!r}", advice)
+        self._note_fault([not cell for cell in cells], f"no {title!r}", advice)
         return cells
 
     def split(self, column: int) -> list[str]:
-        advice = 'Use train, validation or test, or set split_column = "" to ignore the column.'
+        advice = 'Use train, validation or test, or fold 1 and so on; or set split_column = "" to ignore the column.'
         cells = self.filled(column, advice)
-        unknown = {cell for cell in set(cells) if not split_name(cell)}
-        self._refuse([cell in unknown for cell in cells], f"an unknown split ({first_few(sorted(unknown))})", advice)
-        return cells
+        # Elsewhere 0 and 1 may be train and test, either way round.
+        holds_folds = self.keys[column] in FOLD_NAMES.split() or len(set(cells) - {"", "-1"}) > 3
+        meanings = {cell: (fold_name if holds_folds else split_name)(cell) for cell in set(cells)}
+        unknown = {cell for cell, meaning in meanings.items() if cell and not meaning}
+        self._note_fault(
+            [cell in unknown for cell in cells], f"an unknown split ({first_few(sorted(unknown))})", advice
+        )
+        return [meanings[cell] or "" for cell in cells]
 
     def patients(self, column: int) -> list[str]:
         """ISIC knows the patient of some images, and only the lesion of others."""
-        patients = self.cells(column)
         if "lesionid" not in self.keys:
-            return patients
-        lesions = self.cells(self.keys.index("lesionid"))
+            return self.cells(column)
+        patients, lesions = (without_placeholders(self.cells(each)) for each in (column, self.keys.index("lesionid")))
         owners = {lesion: patient for patient, lesion in sorted(zip(patients, lesions, strict=True))}
         return [
             patient or (lesion and (owners[lesion] or f"lesion {lesion}"))
@@ -152,5 +111,5 @@ class _Table:
             raise self.lacks("label")
         unmarked = "nevus" if {self.keys[column] for column in columns} == _ISIC_2017_COLUMNS else ""
         faulty = [row.count("1") > 1 or not ("1" in row or unmarked) for row in flags]
-        self._refuse(faulty, "no single class marked 1", "Mark one class an image, or set label_column.")
+        self._note_fault(faulty, "no single class marked 1", "Mark one class an image, or set label_column.")
         return [self.sheet.header[columns[row.index("1")]] if "1" in row else unmarked for row in flags]

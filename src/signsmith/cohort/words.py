@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from signsmith.errors import InputError
 
@@ -19,6 +19,14 @@ _POSITIVE = frozenset(
     | {"positive", "pos", "present", "yes", "true", "1"}
 )
 _NEGATIVE = frozenset({"benign", "normal", "healthy", "control", "negative", "neg", "absent", "no", "false", "0"})
+_BODY = re.compile(
+    r"\b(head|neck|face|scalp|ear|nose|lip|cheek|forehead|eyelid|eye|trunk|torso|back|chest|abdomen|buttock|groin|genital"
+    r"|extremit(y|ie)|limb|arm|forearm|shoulder|elbow|wrist|hand|palm|finger|leg|thigh|hip|knee|shin|ankle|foot|feet|heel"
+    r"|sole|toe|acral|sacrum|oral|tongue|palate|gingiva|buccal|skin|breast|axilla|lung|lobe|liver|kidney|brain|bone|spine"
+    r"|colon|rectum|ca?ecum|sigmoid|stomach|antrum|o?esophagus|duodenum|cervix|ovary|prostate|thyroid|bladder|pancreas"
+    r"|lymph|left|right)s?\b"
+)
+_INSTITUTION = re.compile(r"\b(hospital|clinic|cent(re|er)|institute|unit|department|infirmary)\b")
 
 
 def tidy(text: str) -> str:
@@ -46,8 +54,16 @@ def merge_spellings(values: Sequence[str]) -> list[str]:
 
 
 def split_name(text: str) -> str | None:
-    """train, validation or test, if the text is a word for one."""
-    return _SPLITS.get(spelling_key(text).removesuffix(" set"))
+    """train, validation, test or a fold such as "fold 3", if the text is a word for one."""
+    fold = re.fullmatch(r"fold\W?(\d{1,3})", key := spelling_key(text))
+    return f"fold {int(fold[1])}" if fold else _SPLITS.get(key.removesuffix(" set"))
+
+
+def are_body_parts(names: Iterable[str]) -> bool:
+    """Whether most are, as where a column `site` says where on the body a lesion is."""
+    keys = set(map(spelling_key, set(names))) - {""}
+    bodily = [key for key in keys if _BODY.search(key) and not _INSTITUTION.search(key)]
+    return len(bodily) > 1 and 2 * len(bodily) >= len(keys)
 
 
 def polarity(name: str) -> int:
@@ -61,6 +77,8 @@ def polarity(name: str) -> int:
 def positive_class(classes: Sequence[str], named: str | None) -> int | None:
     if named is None:
         leanings = [polarity(name) for name in classes]
+        if all(name.isdecimal() for name in classes) and sorted(classes) != ["0", "1"]:
+            return None  # 1 and 2 are yes and no in one form, and benign and malignant in the next
         return leanings.index(max(leanings)) if len(classes) == len(set(leanings)) == 2 else None
     keys = [spelling_key(name) for name in classes]
     if spelling_key(named) not in keys:

@@ -3,12 +3,11 @@
 from pathlib import Path
 
 from signsmith.boundary.ledger import FILE_NAME, read_entries
-from signsmith.cohort.loading import load_cohort
-from signsmith.cohort.splits import plan_folds
 from signsmith.evals.arm_selection import Lineup
 from signsmith.evals.plan import Plan
 from signsmith.evals.sign_arms import SignArm
 from signsmith.evals.sign_searches import ArmSearches
+from signsmith.jobs.study_cohort import open_cohort
 from signsmith.runs.folder import PRIVATE
 from signsmith.search.cost import Estimate, SearchCalls, estimate_cost, sign_calls
 from signsmith.study.settings import Study
@@ -20,8 +19,8 @@ def _no_searches() -> ArmSearches:
 
 def estimate(study: Study, out: Path | str, plan: Plan) -> list[Estimate]:
     """One for each language model, over the searches that `out` still lacks. Each search has the study's budget."""
-    cohort, ledger = load_cohort(study.cohort), Path(out) / FILE_NAME
-    folds, lineup = plan_folds(cohort, study.seed).folds, Lineup(study, plan, cohort, Path(out) / PRIVATE, _no_searches)
+    (cohort, planned), ledger = open_cohort(study, out), Path(out) / FILE_NAME
+    folds, lineup = planned.folds, Lineup(study, plan, cohort, Path(out) / PRIVATE, _no_searches)
     counted = {entry.key for entry in read_entries(ledger) if entry.kind == "searched"} if ledger.exists() else set()
     by_author: dict[str, list[tuple[Study, SearchCalls]]] = {}
     for arm in lineup.arms:

@@ -14,9 +14,8 @@ import numpy as np
 from signsmith.boundary.ledger import Ledger
 from signsmith.boundary.signature import anchor_path, read_signed_head, sign_head
 from signsmith.cohort.cohort import Cohort
-from signsmith.cohort.loading import load_cohort
-from signsmith.cohort.splits import Fold, plan_folds
-from signsmith.cohort.summary import summarise
+from signsmith.cohort.splits import Fold
+from signsmith.cohort.summary import shareable_summary
 from signsmith.errors import InputError, WaitingForReply
 from signsmith.evals.arm_selection import Lineup
 from signsmith.evals.arms import Arm, Fitted, Unavailable, Unit
@@ -25,7 +24,9 @@ from signsmith.evals.report import BenchmarkResult, write_report
 from signsmith.evals.results import Results, predictions_path
 from signsmith.evals.sign_searches import ArmSearches
 from signsmith.jobs.lifecycle import Job
+from signsmith.jobs.study_cohort import open_cohort
 from signsmith.progress import Progress, silent
+from signsmith.runs.aliases import write_aliases
 from signsmith.runs.folder import PRIVATE, open_run, run_id
 from signsmith.runs.recording import split_identity
 from signsmith.runs.seal import open_test_data
@@ -81,8 +82,7 @@ def benchmark(study: Study, out: Path | str, plan: Plan | None = None, progress:
 class BenchmarkJob(Job[Opening, BenchmarkResult]):
     def __init__(self, study: Study, out: Path, plan: Plan, progress: Progress) -> None:
         self._study, self._out, self._plan, self._progress = study, out, plan, progress
-        self._cohort = load_cohort(study.cohort, progress)
-        self._folds = plan_folds(self._cohort, study.seed)
+        self._cohort, self._folds = open_cohort(study, out, progress)
         self._openings: list[Opening] = []
 
     def open(self, resources: ExitStack) -> bool:
@@ -93,7 +93,8 @@ class BenchmarkJob(Job[Opening, BenchmarkResult]):
         self._lineup: Lineup = Lineup(study, self._plan, cohort, self._out / PRIVATE, searches)
         self._ledger: Ledger = resources.enter_context(open_run(self._out, _identity(study, cohort, folds), {}))
         _require_as_signed(ledger := self._ledger)
-        ledger.append("cohort", summarise(cohort, self._folds).model_dump(), key="cohort")
+        write_aliases(self._out, cohort.aliases)
+        ledger.append("cohort", shareable_summary(cohort, self._folds).model_dump(), key="cohort")
         self._call = len(list(ledger.of_kind("benchmark_called"))) + 1
         names = [arm.description.name for arm in self._lineup.arms]
         ledger.append("benchmark_called", {"arms": names, "offline": study.network.offline}, key=str(self._call))

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from signsmith.boundary.feedback import SMALLEST_CLASS
+from signsmith.boundary.feedback import SMALLEST_CLASS, rounded
 from signsmith.evals.arm_scores import efficiency_curves, estimate, paired_difference, pooled_ece
 from signsmith.evals.arms import COMPARED, WITH_PROBABILITIES, Description, Group
 from signsmith.evals.formats import Cell, Number, Style, Table
 from signsmith.evals.results import Results
 from signsmith.evals.shifts import SHIFTS
 from signsmith.metrics.significance import bootstrap_p, holm
+from signsmith.metrics.subgroups import subgroups_of
 
 METRICS: dict[str, tuple[str, Style]] = {
     "balanced_accuracy": ("Balanced accuracy", "percent"),
@@ -191,23 +192,18 @@ def _subgroups(results: Results) -> Table:
     cohort, arms = results.cohort, results.scored("signs", "baselines")
     tested = np.concatenate([fold.test for fold in results.folds])
     rows: list[list[Cell]] = []
-    for column, values in cohort.subgroups.items() if arms else ():
-        withheld = 0
-        for value in np.unique(values[tested]):
-            members = tested[values[tested] == value]
-            large = np.flatnonzero(cohort.patients_by_class(members) >= SMALLEST_CLASS)
-            if len(large) < 2:
-                withheld += 1
-                continue
-            masks = [(values[fold.test] == value) & np.isin(cohort.labels[fold.test], large) for fold in results.folds]
+    for column in cohort.subgroups if arms else ():
+        members, withheld = subgroups_of(cohort, column, tested)
+        for value, mask in members.items():
+            masks = [mask[fold.test] for fold in results.folds]
             cells = [estimate(results.scorer.balanced_accuracy_among(results.arrays(arm), masks)) for arm in arms]
-            sizes = Number(sum(mask.sum() for mask in masks), "count"), Number(len(large), "count")
-            rows.append([column, str(value), *sizes, *cells])
+            sizes = rounded(mask[tested].sum()), len(set(cohort.labels[mask]))
+            rows.append([column, value, *(Number(size, "count") for size in sizes), *cells])
         if withheld:
             rows.append([column, f"too small to show: {withheld}", *[UNKNOWN] * (2 + len(arms))])
     note = (
         f"Balanced accuracy (%) over all held-out parts together, on the classes with at least {SMALLEST_CLASS} "
-        f"patients in the subgroup. These columns are never inputs. {_intervals(results)}"
+        f"patients in the subgroup. Images are rounded to fives. These columns are never inputs. {_intervals(results)}"
     )
     return Table(
         "subgroups", "Subgroups", ["Column", "Value", "Images", "Classes", *(arm.label for arm in arms)], rows, note

@@ -19,6 +19,7 @@ task = "melanoma versus nevus in drawn pictures of moles"
 
 [cohort]
 path = "labels.csv"
+public_names = ["north", "harbour", "valley"]
 
 [evidence]
 literature = "literature"

@@ -1,7 +1,6 @@
 """`run --dry-run`: what a run would send and what it may cost."""
 
-from signsmith.cohort.loading import load_cohort
-from signsmith.cohort.splits import plan_folds
+from signsmith.jobs.study_cohort import open_cohort
 from signsmith.search.cost import Estimate, estimate_cost, sign_calls
 from signsmith.study.settings import Study
 
@@ -24,6 +23,5 @@ def estimate(study: Study) -> Estimate:
     >>> signsmith.estimate(signsmith.load_study("moles/study.toml", {"author.name": "anthropic"})).calls
     24
     """
-    cohort = load_cohort(study.cohort)
-    searches = len(plan_folds(cohort, study.seed).folds) + 1
-    return estimate_cost(study, [sign_calls(study, cohort.classes)] * searches)
+    cohort, plan = open_cohort(study)
+    return estimate_cost(study, [sign_calls(study, cohort.classes)] * (len(plan.folds) + 1))

@@ -13,14 +13,16 @@ from typing import Any
 import numpy as np
 
 from signsmith.agents.providers.settings import AuthorSettings
+from signsmith.boundary.feedback import SMALLEST_CLASS
 from signsmith.classifiers.evolution.training_data import TrainingData
 from signsmith.cohort.concepts import load_targets
-from signsmith.cohort.splits import Fold, plan_folds
-from signsmith.cohort.summary import summarise
+from signsmith.cohort.splits import Fold
+from signsmith.cohort.summary import shareable_summary
 from signsmith.errors import InputError
 from signsmith.extras import require_extra
 from signsmith.jobs.held_out import HeldOutJob
 from signsmith.jobs.stack import stack
+from signsmith.jobs.study_cohort import aliased, folds_of
 from signsmith.metrics.held_out import FoldPredictions
 from signsmith.metrics.multi_label import TargetPredictions, score_targets
 from signsmith.models.inference import cohort_inputs
@@ -75,8 +77,10 @@ class EvolveJob(HeldOutJob[EvolveResult]):
             raise InputError("`evolve` searches for networks, so it takes no program. Remove that setting.")
         self._stack = _stack_study(study, study.evolve.stack) if study.evolve.stack else None
         self._design = study.evolve.design(study.recipe)
-        cohort, self._targets = load_targets(study.cohort, study.evolve.targets == "classes", progress)
-        whole = plan_folds(cohort, study.seed)
+        cohort, targets = load_targets(study.cohort, study.evolve.targets == "classes", progress)
+        cohort = aliased(cohort, study, out, targets.names if targets.multi_label else ())
+        self._targets = targets if targets.multi_label else replace(targets, names=cohort.classes)
+        whole = folds_of(cohort, study, out)
         plan = replace(whole, folds=whole.folds[: self._design.test_folds])
         if len(plan.folds) < len(whole.folds):
             plan.notes.append(f"Only {len(plan.folds)} of the {len(whole.folds)} held-out folds were scored.")
@@ -104,7 +108,7 @@ class EvolveJob(HeldOutJob[EvolveResult]):
         weights, offline = study.training.weights, study.network.offline
         self._trunk = load_trunk(space.trunk, space.image_size, weights, offline) if space.trunk else {}
         self._trainers = resources.enter_context(open_trainers(study))
-        summary = summarise(self.cohort, self.plan, learns_classes=not self._targets.multi_label)
+        summary = shareable_summary(self.cohort, self.plan, learns_classes=not self._targets.multi_label)
         return self.open_ledger(resources, self._trainers, self._identity(), summary)
 
     def search(self) -> Generator[SearchResult, None, None]:
@@ -130,12 +134,13 @@ class EvolveJob(HeldOutJob[EvolveResult]):
 
     def record_scores(self, made: dict[Fold, FoldPredictions]) -> None:
         names, present = self._targets.names, self._targets.present
-        write_predictions(self.ledger, self.cohort, names, present, made)
+        write_predictions(self.ledger, self.cohort, self.cohort.as_written(names), present, made)
         folds = [
             TargetPredictions(each.name, each.groups, present[fold.test], each.probabilities, each.calls)
             for fold, each in made.items()
         ]
-        self.ledger.append("target_scores", score_targets(folds, names).model_dump(), key="run")
+        scarce = self._targets.patients(self.cohort, np.arange(len(self.cohort))) < SMALLEST_CLASS
+        self.ledger.append("target_scores", score_targets(folds, names, scarce).model_dump(), key="run")
 
     def write_pages(self) -> list[Path]:
         return [EvolutionLog(self.out).write_report()]

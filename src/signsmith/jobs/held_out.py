@@ -13,9 +13,11 @@ from signsmith.cohort.cohort import Cohort
 from signsmith.cohort.splits import Fold, FoldPlan
 from signsmith.cohort.summary import CohortSummary
 from signsmith.jobs.lifecycle import Job, Result
-from signsmith.metrics.held_out import FoldPredictions, score
+from signsmith.metrics.held_out import FoldPredictions, score, without_small_counts
+from signsmith.metrics.subgroups import score_subgroups
 from signsmith.progress import Progress
 from signsmith.runs import registry
+from signsmith.runs.aliases import write_aliases
 from signsmith.runs.folder import FINAL, PRIVATE, is_finished, open_run
 from signsmith.runs.recording import circumstances, sign_once, write_private_notes
 from signsmith.runs.seal import score_once, write_predictions
@@ -56,6 +58,7 @@ class HeldOutJob(Job[SearchResult, Result]):
             return False
         for line in (*summary.notes, *summary.warnings):
             self.progress(line)
+        write_aliases(self.out, self.cohort.aliases)
         self.ledger.append("cohort", summary.model_dump(), key="cohort")
         write_atomically(self.private / "study.json", self.study.model_dump_json(indent=1, exclude={"network"}))
         write_private_notes(self.out, self.cohort.private_notes)
@@ -77,8 +80,14 @@ class HeldOutJob(Job[SearchResult, Result]):
             self.record_scores(made)
 
     def record_class_scores(self, made: dict[Fold, FoldPredictions]) -> None:
-        write_predictions(self.ledger, self.cohort, self.cohort.classes, self.cohort.labels, made)
-        self.ledger.append("scores", score(list(made.values()), self.cohort.positive).model_dump(), key="run")
+        cohort = self.cohort
+        write_predictions(self.ledger, cohort, cohort.as_written(cohort.classes), cohort.labels, made)
+        scores = without_small_counts(score(list(made.values()), cohort.positive), cohort, made)
+        self.ledger.append("scores", scores.model_dump(), key="run")
+        if cohort.subgroups:
+            tested, calls = np.concatenate([[fold.test, each.calls] for fold, each in made.items()], axis=1)
+            columns = [each.model_dump() for each in score_subgroups(cohort, tested, calls)]
+            self.ledger.append("subgroups", {"columns": columns}, key="run")
 
     def report(self) -> Result:
         if not is_finished(self.ledger):

@@ -35,15 +35,16 @@ def init(
         raise InputError(
             f"{path} {'already exists' if path.exists() else 'is not a .toml file'}. Choose another --out."
         )
-    found = check(cohort, progress=progress)
+    found = check(cohort, progress=progress, task=task or "")
 
     def from_study(target: Path) -> str:
         return Path(os.path.relpath(target.resolve(), path.resolve().parent)).as_posix()
 
-    columns = cohort.model_copy(update={"positive": found.positive}).model_dump(exclude_defaults=True)
+    positive = None if found.positive in found.unconfirmed else found.positive  # a name in a study counts as confirmed
+    columns = cohort.model_copy(update={"positive": positive}).model_dump(exclude_defaults=True)
     settings = {
         "version": FORMAT_VERSION,
-        "task": task or " versus ".join(found.classes),
+        "task": task or found.plain_task,
         "cohort": {name: from_study(value) if isinstance(value, Path) else value for name, value in columns.items()},
         "evidence": {"literature": from_study(literature)} if literature else {},
     }

@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -9,11 +10,11 @@ from signsmith.auditing.audit import audit
 from signsmith.boundary.ledger import Ledger
 from signsmith.cohort.loading import load_cohort
 from signsmith.cohort.settings import CohortSettings
-from signsmith.cohort.splits import plan_folds
 from signsmith.cores import working_in_threads
 from signsmith.errors import InputError
 from signsmith.jobs.held_out import development_rows
-from signsmith.metrics.held_out import score
+from signsmith.jobs.study_cohort import folds_of
+from signsmith.metrics.held_out import score, without_small_counts
 from signsmith.models.loading import frozen_toolkit
 from signsmith.progress import Progress, silent
 from signsmith.reports.run_log import RunLog
@@ -82,7 +83,10 @@ def replay(
     data = load_cohort(study.cohort, progress)
     if data.fingerprint() != log.identity["cohort"]:
         raise InputError(f"{study.cohort.path} is not the run's cohort: its images, labels or sites differ.")
-    plan, models = plan_folds(data, study.seed), {}
+    classes, sites = tuple(log.identity["classes"]), tuple(log.cohort.sites)  # in the cohort's order, aliases or not
+    aliases = dict(zip(classes + sites, data.classes + data.site_names, strict=True))
+    data = replace(data, classes=classes, site_names=sites, aliases=aliases)
+    plan, models = folds_of(data, study, run), {}
     with (
         Sandbox(sandbox_settings(sandbox), frozen_toolkit(run)) as opened,
         tempfile.TemporaryDirectory() as scratch,
@@ -96,14 +100,15 @@ def replay(
                 if model := build_model(study, Development(measured, rows, study.method, study.seed), candidates):
                     models[name] = model
                     ledger.append("frozen", {}, key=name)
-        folds = (fold for fold in plan.folds if fold.name in models)
+        folds = [fold for fold in plan.folds if fold.name in models]
         parts = [score_once(ledger, data, fold, partial(measured.predict, models[fold.name])) for fold in folds]
     scores = score(parts, data.positive) if parts else None
+    scores_match = log.scores in (scores, scores and without_small_counts(scores, data, folds))
     same = {name: name in models and models[name].fingerprint == fingerprint for name, fingerprint in frozen.items()}
     return Replay(
-        reproduced=all(same.values()) and scores == log.scores,
+        reproduced=all(same.values()) and scores_match,
         models=same,
-        scores_match=scores == log.scores,
+        scores_match=scores_match,
         balanced_accuracy=scores.overall["balanced_accuracy"].value if scores else None,
         recorded_balanced_accuracy=log.scores.overall["balanced_accuracy"].value if log.scores else None,
         ungrounded=log.identity["ungrounded"],

@@ -9,12 +9,12 @@ import numpy as np
 
 from signsmith.boundary.ledger import FILE_NAME as LEDGER
 from signsmith.cohort.cohort import Cohort
-from signsmith.cohort.loading import load_cohort
-from signsmith.cohort.splits import Fold, plan_folds
-from signsmith.cohort.summary import summarise
+from signsmith.cohort.splits import Fold
+from signsmith.cohort.summary import shareable_summary
 from signsmith.cohort.words import first_few, words_of
 from signsmith.errors import InputError
 from signsmith.jobs.held_out import HeldOutJob
+from signsmith.jobs.study_cohort import open_cohort
 from signsmith.metrics.held_out import FoldPredictions
 from signsmith.models.loading import frozen_toolkit
 from signsmith.models.signs import SignModel
@@ -58,17 +58,19 @@ def run(study: Study, out: Path | str, progress: Progress = silent, stop: thread
     'finished'
     """
     require_evidence(study)
-    cohort = load_cohort(study.cohort, progress)
+    cohort, plan = open_cohort(study, out, progress)
     if study.cohort.label_column is None and not Path(out, LEDGER).exists():
         _require_the_tasks_labels(study.task, cohort)
-    return RunJob(study, cohort, plan_folds(cohort, study.seed), out, progress, stop).run()
+    return RunJob(study, cohort, plan, out, progress, stop).run()
 
 
 class RunJob(HeldOutJob[RunResult]):
     def open(self, resources: ExitStack) -> bool:
         study, cohort, plan = self.study, self.cohort, self.plan
         sandbox = resources.enter_context(open_sandbox(study, frozen_toolkit(self.out)))
-        if is_due := self.open_ledger(resources, sandbox, identity(study, cohort, plan.folds), summarise(cohort, plan)):
+        if is_due := self.open_ledger(
+            resources, sandbox, identity(study, cohort, plan.folds), shareable_summary(cohort, plan)
+        ):
             self.progress(f"{len(cohort):,} images, {len(plan.folds)} held-out folds, the {sandbox.kind} sandbox")
             self._measured = MeasuredCohort(cohort, sandbox, self.private / CACHE_NAME)
         return is_due
@@ -99,11 +101,11 @@ class RunJob(HeldOutJob[RunResult]):
 
 def _require_the_tasks_labels(task: str, cohort: Cohort) -> None:
     """The usual label column may not be the one that is meant, and a run on it would spend an opening."""
-    asked = set(words_of(task))
-    if not any(asked & set(words_of(name)) for name in cohort.classes):
+    asked, classes = set(words_of(task)), cohort.as_written(cohort.classes)
+    if not any(asked & set(words_of(name)) for name in classes):
         for column in cohort.yes_no_columns:
             if asked & set(words_of(column)[-1:]):
                 raise InputError(
-                    f"The task names the column {column!r} and none of the classes ({first_few(cohort.classes)}). "
+                    f"The task names the column {column!r} and none of the classes ({first_few(classes)}). "
                     "Say which column holds the labels with --label-column."
                 )

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from signsmith.cohort.loading import load_cohort
-from signsmith.cohort.splits import Fold, plan_folds
-from signsmith.cohort.summary import summarise
+from signsmith.cohort.splits import Fold
+from signsmith.cohort.summary import shareable_summary
 from signsmith.errors import InputError, NoEvidence
 from signsmith.jobs.held_out import HeldOutJob
+from signsmith.jobs.study_cohort import open_cohort
 from signsmith.metrics.comparison import compare
 from signsmith.metrics.held_out import FoldPredictions
 from signsmith.models.loading import frozen_toolkit
@@ -62,8 +62,8 @@ class StackJob(HeldOutJob[StackResult]):
             raise InputError(
                 "The paper's StackNet has no signs, so it takes no author or program. Remove that setting."
             )
-        self._basis, cohort = load_basis(study), load_cohort(study.cohort, progress)
-        super().__init__(study, cohort, plan_folds(cohort, study.seed), out, progress, stop)
+        self._basis = load_basis(study)
+        super().__init__(study, *open_cohort(study, out, progress), out, progress, stop)
 
     def open(self, resources: ExitStack) -> bool:
         study, cohort, plan = self.study, self.cohort, self.plan
@@ -74,7 +74,7 @@ class StackJob(HeldOutJob[StackResult]):
             "stack": study.stack.model_dump(exclude={"base"}),
         }
         if is_due := self.open_ledger(
-            resources, sandbox, identity(study, cohort, plan.folds) | own, summarise(cohort, plan)
+            resources, sandbox, identity(study, cohort, plan.folds) | own, shareable_summary(cohort, plan)
         ):
             self._note_overlap()
             measured = MeasuredCohort(cohort, sandbox, self.private / CACHE_NAME)

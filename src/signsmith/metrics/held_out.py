@@ -1,11 +1,14 @@
 """Held-out predictions, and their scores with patient-level bootstrap intervals."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
+from signsmith.cohort.cohort import Cohort
+from signsmith.cohort.small_counts import has_small_counts, scarce_classes, shown
+from signsmith.cohort.splits import Fold
 from signsmith.metrics import scores
 from signsmith.metrics.bootstrap import RESAMPLES, Interval, bootstrap, estimates, mean_over_parts, patient_weights
 from signsmith.storage import Record
@@ -29,7 +32,7 @@ class FoldScores(Record):
 
 
 class PartScores(FoldScores):
-    confusion: list[list[int]]
+    confusion: list[list[int] | None]  # a row for each true class; None where withheld
 
 
 class Scores(Record):
@@ -77,3 +80,12 @@ def score(parts: Sequence[FoldPredictions], positive: int | None, resamples: int
         pooled_ece=round(float(scores.calibration_error(*pooled)), 4),
         calibration=[(int(n), round(stated / n, 3), round(observed / n, 3)) for n, stated, observed in bins if n],
     )
+
+
+def without_small_counts(exact: Scores, cohort: Cohort, folds: Iterable[Fold]) -> Scores:
+    """For a ledger. A fold that was not drawn by site stands for nobody in particular, so the whole cohort counts."""
+    parts, is_rounded = [], has_small_counts(cohort)
+    for part, fold in zip(exact.parts, folds, strict=True):
+        scarce = scarce_classes(cohort, cohort.sites[fold.test] if fold.held_out else None)
+        parts.append(part.model_copy(update={"confusion": shown(np.array(part.confusion), scarce, is_rounded)}))
+    return exact.model_copy(update={"parts": parts})

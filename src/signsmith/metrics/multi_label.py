@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from signsmith.cohort.small_counts import shown
 from signsmith.metrics import scores
 from signsmith.metrics.bootstrap import Interval, bootstrap, estimates, mean_over_parts, patient_weights
 from signsmith.metrics.held_out import FoldScores
@@ -27,8 +28,8 @@ class TargetScore(Record):
     """Over all the held-out images together."""
 
     name: str
-    found: int
-    missed: int
+    found: int | None  # None where withheld
+    missed: int | None
     wrongly_found: int
     f1: float | None
 
@@ -69,10 +70,12 @@ def resampled(part: TargetPredictions, number: int) -> dict[str, np.ndarray]:
     return bootstrap(partial(metrics, part), patient_weights(part.groups, number))
 
 
-def score_targets(parts: Sequence[TargetPredictions], names: Sequence[str]) -> TargetScores:
+def score_targets(parts: Sequence[TargetPredictions], names: Sequence[str], scarce: np.ndarray) -> TargetScores:
+    """The counts of `scarce` targets are withheld."""
     draws = [resampled(part, number) for number, part in enumerate(parts)]
     pooled = np.vstack([part.present for part in parts]), np.vstack([part.calls for part in parts])
-    rows = zip(names, *tallies(*pooled), f1(*pooled), strict=True)
+    *with_target, wrong = tallies(*pooled)
+    rows = zip(names, *(shown(each, scarce, any(scarce)) for each in with_target), wrong, f1(*pooled), strict=True)
     return TargetScores(
         overall=estimates(mean_over_parts(draws)),
         folds=[

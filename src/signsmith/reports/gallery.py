@@ -60,7 +60,7 @@ def write_gallery(run: Path, measured: MeasuredCohort, model: SignModel) -> None
                 {
                     "row": row,
                     "name": cohort.names[row],
-                    "label": cohort.classes[cohort.labels[row]],
+                    "label": cohort.as_written(cohort.classes)[cohort.labels[row]],
                     "value": f"{values[row, index]:.3g}",
                     "outline": pictures[row]["outlines"].get(regions[index], ""),
                 }

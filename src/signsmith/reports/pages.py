@@ -9,6 +9,7 @@ from urllib.parse import quote, urlsplit
 
 import jinja2
 
+from signsmith.boundary.feedback import SMALLEST_CLASS
 from signsmith.evidence.verdict import SourceRecord
 from signsmith.models.signs import Manifest, RetainedSign
 from signsmith.reports.run_log import MODEL_CARD, REPORT, RunLog
@@ -31,6 +32,10 @@ FLAG_NAMES = {
 
 def percent(share: float, digits: int = 0) -> str:
     return f"{100 * share:.{digits}f}%"
+
+
+def thousands(count: int | None) -> str:
+    return "withheld" if count is None else f"{count:,}"
 
 
 def in_words(name: str) -> str:
@@ -71,8 +76,9 @@ def templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"percent": percent, "in_words": in_words, "link_to": link_to, "thousands": "{:,}".format}
+    environment.filters |= {"percent": percent, "in_words": in_words, "link_to": link_to, "thousands": thousands}
     environment.globals |= {"range_bars": range_bars, "metric_names": METRIC_NAMES, "flag_names": FLAG_NAMES}
+    environment.globals["smallest_class"] = SMALLEST_CLASS
     return environment
 
 

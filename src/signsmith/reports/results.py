@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from signsmith.metrics.held_out import Scores
+from signsmith.metrics.subgroups import SubgroupScores
 from signsmith.storage import Record
 
 
@@ -71,6 +72,7 @@ class RunResult(JobResult):
     interval: tuple[float, float] | None
     scores: Scores | None
     signs: list[SignSummary]
+    subgroups: list[SubgroupScores]
     left_out: dict[str, str]  # why each other sign of the final search is not in the model
     rounds: list[RoundSummary]
     model_card: Path

@@ -11,6 +11,7 @@ from signsmith.boundary.signature import anchor_path
 from signsmith.cohort.summary import CohortSummary
 from signsmith.cohort.words import first_few
 from signsmith.metrics.held_out import Scores
+from signsmith.metrics.subgroups import SubgroupScores
 from signsmith.models.loading import load_signs
 from signsmith.models.signs import SignModel
 from signsmith.reports.results import RoundSummary, RunResult, SignSummary, Usage
@@ -49,6 +50,10 @@ class RunLog:
     @functools.cached_property
     def scores(self) -> Scores | None:
         return Scores.model_validate(stored) if (stored := self.latest("scores")) else None
+
+    @property
+    def subgroups(self) -> list[SubgroupScores]:
+        return list(map(SubgroupScores.model_validate, self.latest("subgroups").get("columns", ())))
 
     @functools.cached_property
     def model(self) -> SignModel | None:
@@ -170,6 +175,7 @@ class RunLog:
             balanced_accuracy=headline.value if headline else None,
             interval=(headline.low, headline.high) if headline else None,
             scores=self.scores,
+            subgroups=self.subgroups,
             signs=[
                 SignSummary(
                     name=each.sign.name,

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from signsmith.metrics.comparison import Comparison
 from signsmith.metrics.held_out import Scores
+from signsmith.metrics.subgroups import SubgroupScores
 from signsmith.models.loading import load_model
 from signsmith.models.stack import STACK, StackModel
 from signsmith.reports.pages import by_importance, write_page
@@ -17,6 +18,7 @@ class StackResult(JobResult):
     balanced_accuracy: float  # held out, the mean over sites or folds
     interval: tuple[float, float]
     scores: Scores
+    subgroups: list[SubgroupScores]
     comparisons: dict[str, Comparison]  # stack, single, only-INPUT and without-INPUT
     inputs: tuple[str, ...]
     signs: list[str]
@@ -42,6 +44,7 @@ class StackLog(RunLog):
             balanced_accuracy=headline.value,
             interval=(headline.low, headline.high),
             scores=scores,
+            subgroups=self.subgroups,
             comparisons=self.latest("comparisons"),
             inputs=model.manifest.meta_classifiers[STACK].inputs,
             signs=[sign.name for sign in model.sign_model.signs] if model.sign_model else [],

@@ -11,6 +11,7 @@ SETTING_OF = {
     "ray": "cluster.address",
     "positive": "cohort.positive",
     "label_column": "cohort.label_column",
+    "public_names": "cohort.public_names",
     "subgroups": "cohort.subgroups",
     "literature": "evidence.literature",
     "ungrounded": "evidence.ungrounded",

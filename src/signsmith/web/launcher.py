@@ -32,6 +32,7 @@ class RunForm(Record, defer_build=False, str_strip_whitespace=True, str_max_leng
     task: str = ""
     author: str = ""
     literature: str = ""
+    public_names: str = Field(default="", max_length=20_000)
     offline: bool = False
     ungrounded: bool = False
     rounds: str = ""
@@ -115,7 +116,8 @@ class Launcher:
         """Start or resume a run, and return its name."""
         out = self._folder(form.name)
         options = form.options(self._data, self._sandbox) | {"out": out}
-        arguments = [f"--{name}" if value is True else f"--{name}={value}" for name, value in options.items()]
+        flags = {f"--{name.replace('_', '-')}": value for name, value in options.items()}
+        arguments = [flag if value is True else f"{flag}={value}" for flag, value in flags.items()]
         name = out.relative_to(self._runs).as_posix()
         with self._lock:
             running = [each for each, job in self.launched.items() if job.is_running]

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Form, Query
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 import signsmith
+from signsmith.cohort.settings import as_one_line
 from signsmith.errors import InputError
 from signsmith.reports.evolution import EvolutionLog
 from signsmith.reports.run_log import REPORT
@@ -49,9 +50,9 @@ def checked(state: State, form: Annotated[RunForm, Form()]) -> HTMLResponse:
         is_study = form.path(state.data).suffix.lower() == ".toml"
         asked = form if form.task or is_study else form.model_copy(update={"task": "unnamed"})
         study = asked.study(state.data, state.sandbox.kind)
-        found = signsmith.check(study.cohort, study.seed)
+        found = signsmith.check(study.cohort, study.seed, task=study.task)
         filled = {
-            "task": study.task if asked is form else " versus ".join(found.classes),
+            "task": study.task if asked is form else found.plain_task,
             "name": form.name or state.launcher.free_name(form.path(state.data)),
         }
         form = form.model_copy(update=filled)
@@ -59,7 +60,10 @@ def checked(state: State, form: Annotated[RunForm, Form()]) -> HTMLResponse:
         expected, digest = _terms(study)
     except InputError as error:
         return _form_page(state, form, str(error))
-    return page("checked.html", form=form, study=study, cohort=found, estimate=expected, digest=digest)
+    confirming = form.model_copy(update={"public_names": as_one_line([*study.cohort.public_names, *found.unconfirmed])})
+    return page(
+        "checked.html", form=form, confirming=confirming, study=study, cohort=found, estimate=expected, digest=digest
+    )
 
 
 @router.post("/start")

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from signsmith.auditing.audit import audit
 from signsmith.boundary.ledger import Ledger, read_entries
+from signsmith.cohort.aliases import is_alias
 from signsmith.errors import InputError
 from signsmith.models.interface import FrozenModel
 from signsmith.models.loading import load_model
@@ -28,6 +29,8 @@ def adopt(run: Path, study: Study, ledger: Ledger) -> FrozenModel:
         raise InputError(f"The model in {run} is for another task: {model.manifest.task}")
     if model.manifest.ungrounded and not study.ungrounded:
         raise InputError(f"The model in {run} is ungrounded, and this study is not. Pass --ungrounded, or another run.")
+    if any(map(is_alias, model.manifest.classes)):
+        raise InputError(f"The model in {run} has unnamed classes. Make it again with --public-names.")
     for entry in entries:
         if entry.kind == "source_archived" or (
             entry.kind in ("program", "trial") and entry.data["search"] in (FINAL, signs_search(FINAL))

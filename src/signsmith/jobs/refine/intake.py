@@ -12,8 +12,10 @@ from signsmith.jobs.refine.adoption import ADOPTED
 from signsmith.jobs.refine.image_cache import Intake
 from signsmith.jobs.refine.night import Night
 from signsmith.jobs.refine.patient_split import FILE_NAME, PatientSplit
+from signsmith.jobs.study_cohort import aliased
 from signsmith.models.loading import load_model
 from signsmith.runs import registry
+from signsmith.runs.aliases import write_aliases
 from signsmith.runs.folder import PRIVATE
 from signsmith.runs.recording import write_private_notes
 
@@ -29,7 +31,9 @@ def take_in(night: Night, intake: Intake) -> tuple[Cohort, PatientSplit]:
             f"{private / FILE_NAME} is missing or out of date, and only it says who is held back. "
             "Restore it, or start anew with another --out."
         )
-    cohort = intake.read(private, study.refine.cache_mb << 20, night.progress)
+    known = journal.load(journal.champion).manifest.classes if journal.champion else ()
+    cohort = aliased(intake.read(private, study.refine.cache_mb << 20, night.progress), study, journal.folder, known)
+    write_aliases(journal.folder, cohort.aliases)
     write_private_notes(journal.folder, cohort.private_notes)
     if journal.last("comparison", split.last_test_night).get("won"):
         split.retire_last_tested()
