@@ -182,6 +182,7 @@ def save_mask(path, seed):
         "{label}/{n}_MASK_1.png",
         "{label}/{n}-Segmentation.png",
         "{label}/gt_{n}.png",
+        "{label}/masked area ({n})_mask.png",
         "{label}/{n}_lesion.bmp",
         "{label}/{n}m.png",
         "{label}/{n}.tif",
@@ -199,6 +200,13 @@ def test_masks_are_not_images(tmp_path, mask):
     every = [f"{path.relative_to(tmp_path)},x" for path in tmp_path.rglob("*.*")]
     (tmp_path / "t.csv").write_text("\n".join(["image,label", *every]))
     assert sorted(load_cohort(CohortSettings(path=tmp_path / "t.csv")).names) == sorted(cohort.names)
+
+
+def test_a_name_that_ends_in_a_bracket_is_paired_with_its_mask(tmp_path):
+    for n in range(6):
+        save_speckle(tmp_path / "a" / f"a ({n}).png", n)
+        save_speckle(tmp_path / "a" / f"a ({n})_mask.png", 100 + n)
+    assert len(load_cohort(CohortSettings(path=tmp_path))) == 6
 
 
 @pytest.mark.parametrize("second", ["{n}_left.png", "{n}b.png", "{n}0_mask.png"])

@@ -133,7 +133,7 @@ def own_program(tmp_path_factory):
 
 def test_no_name_reaches_a_literature_service(marked, tmp_path):
     with LiteratureServer() as server, pytest.raises(signsmith.InputError):  # it has no papers
-        signsmith.run(study_of(marked, **{"evidence.services": server.settings().model_dump()}), tmp_path / "run")
+        signsmith.run(study_of(marked, **{"evidence.sources": server.settings().model_dump()}), tmp_path / "run")
     assert server.requests and MARKER.lower() not in str(server.requests).lower()
     assert marked_files(tmp_path / "run") == []
 

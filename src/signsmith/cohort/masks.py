@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,10 +14,13 @@ from signsmith.cohort.words import spelling_key
 from signsmith.errors import InputError
 
 _MASK = r"(masks?|segmentations?|segs?|ground ?truths?|gt|annotations?|label ?maps?|labels|superpixels)"
-_IN_NAME = re.compile(rf"^{_MASK}\W+|(\W+|(?<=\d)){_MASK}(\W*\d{{1,2}})?$")
+_JOINT = r"([ .-]+|(?<=[\d)]))"
+_IN_NAME = re.compile(rf"^{_MASK}[ .-]+|{_JOINT}{_MASK}(\W*\d{{1,2}})?$")
 _IN_FOLDER = re.compile(rf"(.* )?{_MASK}")
 _SAMPLED = 3  # files of one pattern of names, whose pixels speak for the rest
 _FLAT = 0.97  # of a mask's pixels hold its few commonest values, even after JPEG or resizing
+
+Item = TypeVar("Item")
 
 
 def find_masks(paths: Iterable[Path]) -> set[Path]:
@@ -30,13 +34,14 @@ def find_masks(paths: Iterable[Path]) -> set[Path]:
     }
     named = {path for path in stems if bare[path] != stems[path] or in_folder[path.parent]}
     pictured = {stems[path] for path in stems.keys() - named}
-    # With no image of that name in most cases, "mask" is what the pictures show.
-    masks = named if 2 * sum(bare[path] in pictured for path in named) > len(named) else set()
+    are_paired = 2 * sum(bare[path] in pictured for path in named) > len(named)
+    # Otherwise "mask" is what the pictures show, or the masks are themselves what is to be classified.
+    masks = named if are_paired or (pictured and all(map(_is_flat, _sample(sorted(named))))) else set()
     patterns = defaultdict(list)
     for path, addition, original in _additions({path: stems[path] for path in sorted(stems.keys() - masks)}):
         patterns[addition].append((path, original))
     for pairs in patterns.values():
-        if all(_is_flat(path) and not _is_flat(original) for path, original in pairs[:: -(-len(pairs) // _SAMPLED)]):
+        if all(_is_flat(path) and not _is_flat(original) for path, original in _sample(pairs)):
             masks |= {path for path, _ in pairs}
     return masks
 
@@ -47,11 +52,15 @@ def _additions(stems: dict[Path, str]) -> Iterator[tuple[Path, str, Path]]:
     for path, stem in stems.items():
         by_stem[path.parent, stem].append(path)
     for path, stem in stems.items():
-        shorter = re.sub(r"(\W+|(?<=\d))[^\W\d]+\W*\d?$", "", stem)
+        shorter = re.sub(rf"{_JOINT}[^\W\d]+\W*\d?$", "", stem)
         if others := [
             other for each in (shorter, stem) for other in by_stem.get((path.parent, each), ()) if other != path
         ]:
             yield path, re.sub(r"\d", "", stem.removeprefix(stems[others[0]])) + path.suffix.lower(), others[0]
+
+
+def _sample(items: list[Item]) -> list[Item]:
+    return items[:: len(items) // _SAMPLED + 1]
 
 
 def _is_flat(path: Path) -> bool:

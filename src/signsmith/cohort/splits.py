@@ -40,9 +40,8 @@ class FoldPlan:
 def plan_folds(cohort: Cohort, seed: int, site_folds: int = FOLDS) -> FoldPlan:
     """The table's own split, else sites left out in at most `site_folds` turns, else five grouped folds."""
     if len(cohort.classes) < 2:
-        raise InputError(
-            f"Every image is labelled {cohort.as_written(cohort.classes)[0]!r}. A classifier needs at least two classes."
-        )
+        (only,) = cohort.as_written(cohort.classes)
+        raise InputError(f"Every image is labelled {only!r}. A classifier needs at least two classes.")
     everything = Grouping(cohort, np.arange(len(cohort)), seed)
     notes: list[str] = []
     plan = _table_plan(cohort, everything, notes) or _site_plan(cohort, everything, site_folds, notes)
