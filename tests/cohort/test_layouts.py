@@ -81,6 +81,9 @@ def test_folders_that_could_be_misread_are_refused_until_named(tmp_path, pattern
 def test_many_small_classes_are_not_patients(tmp_path):
     assert len(folders(tmp_path / "alone", "{name}").classes) == 12
     assert len(folders(tmp_path / "in sites", "{side}/{name}").classes) == 12
+    for n in ROWS:
+        save_speckle(tmp_path / "coded" / ("train", "val")[n % 2] / f"n0144{n // 4:04}" / f"{n}.png", n)
+    assert len(load_cohort(CohortSettings(path=tmp_path / "coded")).classes) == 6
     assert folders(tmp_path / "one class", "{site}/glioma").classes == ("glioma",)
 
 
@@ -127,8 +130,9 @@ def test_an_id_that_means_unknown_joins_nobody(tmp_path, unknown):
     assert "means unknown, for 8 images" in cohort.notes[0]
 
 
-def test_the_first_patient_may_be_number_zero(tmp_path):
-    assert together(table(tmp_path, "image,label,patient", PAIRED.__getitem__).groups) == together(PAIRED)
+def test_numbered_patients_may_start_at_zero_and_lose_their_padding(tmp_path):
+    cohort = table(tmp_path, "image,label,patient", lambda n: str(PAIRED[n]).zfill(4 * (n % 2) * (n > 1)))
+    assert together(cohort.groups) == together(PAIRED)
 
 
 @pytest.mark.parametrize(
@@ -223,6 +227,7 @@ def test_a_second_picture_is_no_mask(tmp_path, second):
         ("nail{n}_jpg.rf.{n:032x}.jpg", "nail{n}_jpg.rf.{n:031x}f.jpg", True),
         ("{n}.png", "{n}_aug_3.png", True),
         ("{n}.png", "rotated_{n}.png", True),
+        ("{n}.png", "{n}_translated_5_5.png", True),
         ("{n}.png", "{n}_hflip_rot15.png", True),
         ("{n}.png", "{n} - Copy (2).png", True),
         ("IMG{n}.png", "x_original_IMG{n}.png_{n:08x}-1111-2222-3333-444455556666.png", True),

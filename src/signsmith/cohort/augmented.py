@@ -8,7 +8,7 @@ from signsmith.cohort.words import counted
 
 _CHANGE = (
     r"(aug(ment(ed|ation)?)?|rot(ate|ated|ation)?|[hv]?flip(ped)?(lr|ud|[hv])?|mirror(ed)?|zoom(ed)?|shear(ed)?|shift(ed)?"
-    r"|crop(ped)?|bright(ness|er)?|blur(red)?|nois[ey]|jitter|elastic|copy)"
+    r"|translat(e|ed|ion)|crop(ped)?|bright(ness|er)?|blur(red)?|nois[ey]|jitter|elastic|copy)"
 )
 _MARKS = re.compile(
     r"(_(jpe?g|png|bmp|tiff?|webp))?\.rf\.[0-9a-z]{16,}$"  # Roboflow

@@ -25,7 +25,9 @@ def folder_roles(levels: Levels) -> list[str]:
     left = [depth for depth in range(len(levels)) if depth not in splits and not names[depth] <= _CONTAINERS]
     # One folder around others is a wrapper, as unzipping leaves. The innermost may be the only class.
     left = [depth for depth in left if len(names[depth]) > 1 or depth == left[-1]]
-    people = _people(levels, left)
+    # A folder that recurs on both sides of a split, with no other to be the class, is the class.
+    is_class = len(left) == 1 and any(not are_nested(levels[left[0]], levels[depth]) for depth in splits)
+    people = [] if is_class else _people(levels, left)
     if people:
         roles[min(people, key=lambda depth: (bool(_DATE.match(spelling_key(levels[depth][0]))), depth))] = "patient"
     left = [depth for depth in left if depth not in people]

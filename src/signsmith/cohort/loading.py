@@ -179,7 +179,8 @@ def _assemble(listing: Listing, positive: str | None, progress: Progress, advice
     duplicates = find_duplicates(pixels)
     _note_duplicates(listing, duplicates, names, [classes[label] for label in labels])
     links = [(rows[0], row) for rows in duplicates for row in rows[1:]]
-    for ids in (patients, *map(readable, listing.ties)):
+    unpadded = [each.lstrip("0") or each for each in patients]  # a spreadsheet may have turned some 007s into 7
+    for ids in (unpadded, *map(readable, listing.ties)):
         first_row: dict[str, int] = {}
         links += [(first_row.setdefault(each, row), row) for row, each in enumerate(ids) if each]
     return Cohort(
