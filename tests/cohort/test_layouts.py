@@ -152,6 +152,12 @@ def test_a_tables_own_folds_are_used_or_noted(tmp_path, header, row, expected, n
     assert note in cohort.notes[0] if note else not cohort.notes
 
 
+def test_one_stray_cell_makes_no_new_site_and_discards_no_folds(tmp_path):
+    assert table(tmp_path, "image,label,site", lambda n: "oslo" if n else "Oslo.").site_names == ("oslo",)
+    with pytest.raises(InputError, match=r"unknown split \(#REF!\) on line 2"):
+        table(tmp_path, "image,label,kfold", lambda n: n % 3 if n else "#REF!")
+
+
 @pytest.mark.parametrize(
     "header",
     [

@@ -99,7 +99,7 @@ class Columns:
             return "few rows share a value"
         if name in ("case", "lesion") and len(values) <= 2 and any(map(polarity, values)):
             return "it says yes or no"
-        if name in FOLD_NAMES.split() and not all(map(fold_name, values)):
+        if name in FOLD_NAMES.split() and 2 * sum(not fold_name(value) for value in values) > len(values):
             return "it holds neither numbers nor train and test"
         return ""
 

@@ -48,8 +48,9 @@ def merge_spellings(values: Sequence[str]) -> list[str]:
     """Each value in the commonest spelling of its name."""
     tidied = {value: tidy(value) for value in set(values)}
     counts = Counter(tidied[value] for value in values)
-    commonest = {spelling_key(text): text for text in sorted(counts, key=lambda text: (counts[text], text))}
-    chosen = {value: commonest[spelling_key(text)] for value, text in tidied.items()}
+    keys = {text: re.sub(r"(?<=\w)[.,;]$", "", spelling_key(text)) for text in counts}
+    commonest = {keys[text]: text for text in sorted(counts, key=lambda text: (counts[text], text))}
+    chosen = {value: commonest[keys[text]] for value, text in tidied.items()}
     return [chosen[value] for value in values]
 
 
