@@ -9,7 +9,7 @@ from support.programs import program, sign
 from signsmith.agents.genomes.proposals import read_reply
 from signsmith.agents.replies.programs import breaks_off, read_programs
 from signsmith.agents.replies.queries import read_queries
-from signsmith.assistant.prompt import declines, drafts
+from signsmith.assistant.generation import declines, drafts
 from signsmith.programs.parsing import parse_program
 
 TAGS = [

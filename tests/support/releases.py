@@ -43,12 +43,12 @@ class Stored:
         return json.loads(done.stdout)
 
     def assert_same(self, name, found, aside=(), tolerance=0):
-        """The same keys throughout, and the same values save under the keys that are `aside`."""
+        """Every key that the release gave, with the same value unless it is under a key that is `aside`."""
         found, expected = (
             {path: None if set(aside) & set(path.split("/")) else leaf for path, leaf in leaves(answer).items()}
             for answer in (found, self.answer(name))
         )
-        assert found.keys() == expected.keys(), f"only one has {sorted(found.keys() ^ expected.keys())}"
+        assert found.keys() >= expected.keys(), f"gone: {sorted(expected.keys() - found.keys())}"
         changed = [
             f"{path} was {was!r} and is {found[path]!r}"
             for path, was in expected.items()

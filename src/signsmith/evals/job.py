@@ -12,9 +12,8 @@ import numpy as np
 
 from signsmith.boundary.ledger import FILE_NAME, Ledger, read_entries
 from signsmith.boundary.signature import anchor_path, read_signed_head, sign_head
-from signsmith.cohort.loading import load_cohort
-from signsmith.cohort.splits import Fold, plan_folds
-from signsmith.cohort.summary import summarise
+from signsmith.cohort.splits import Fold
+from signsmith.cohort.summary import shareable_summary
 from signsmith.errors import InputError, WaitingForReply
 from signsmith.evals.arm_selection import Lineup
 from signsmith.evals.arms import Arm, Fitted, Unavailable, Unit
@@ -24,7 +23,9 @@ from signsmith.evals.results import Results, predictions_path
 from signsmith.evals.sign_arms import SignArm
 from signsmith.evals.sign_searches import ArmSearches
 from signsmith.jobs.lifecycle import Job
+from signsmith.jobs.study_cohort import open_cohort
 from signsmith.progress import Progress, silent
+from signsmith.runs.aliases import write_aliases
 from signsmith.runs.folder import PRIVATE, open_run, run_id
 from signsmith.runs.recording import split_identity
 from signsmith.runs.seal import open_test_data
@@ -86,8 +87,7 @@ def estimate(study: Study, out: Path | str, plan: Plan) -> list[Estimate]:
 class BenchmarkJob(Job[Opening, BenchmarkResult]):
     def __init__(self, study: Study, out: Path | str, plan: Plan, progress: Progress) -> None:
         self.study, self.out, self.plan, self.progress = study, Path(out).absolute(), plan, progress
-        self.cohort = load_cohort(study.cohort, progress)
-        self.split = plan_folds(self.cohort, study.seed)
+        self.cohort, self.split = open_cohort(study, out, progress)
         self.lineup: Lineup = Lineup(study, plan, self.cohort, self.out / PRIVATE, lambda: self._searches)
         self._openings: list[Opening] = []
 
@@ -121,7 +121,8 @@ class BenchmarkJob(Job[Opening, BenchmarkResult]):
         if (path := anchor_path(run_id(ledger))).exists() and not read_signed_head(path).is_head_of(ledger.entries):
             raise InputError(f"The ledger in {ledger.folder} is not the one that was signed. Choose another --out.")
         self._searches = ArmSearches(study, self.lineup.basis, cohort, folds, ledger, resources, self.progress)
-        ledger.append("cohort", summarise(cohort, self.split).model_dump(), key="cohort")
+        write_aliases(self.out, cohort.aliases)
+        ledger.append("cohort", shareable_summary(cohort, self.split).model_dump(), key="cohort")
         self._call = len(list(ledger.of_kind("benchmark_called"))) + 1
         names = [arm.description.name for arm in self.lineup.arms]
         ledger.append("benchmark_called", {"arms": names, "offline": study.network.offline}, key=str(self._call))

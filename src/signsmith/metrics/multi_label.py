@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from signsmith.cohort.small_counts import shown
 from signsmith.metrics import scores
 from signsmith.metrics.bootstrap import Interval, bootstrap, estimates, mean_over_parts, patient_weights
 from signsmith.metrics.held_out import FoldPredictions, FoldScores
@@ -15,8 +16,8 @@ class TargetScore(Record):
     """Over all the held-out images together."""
 
     name: str
-    found: int
-    missed: int
+    found: int | None  # None where withheld
+    missed: int | None
     wrongly_found: int
     f1: float | None
 
@@ -57,13 +58,15 @@ def resampled(part: FoldPredictions, number: int) -> dict[str, np.ndarray]:
     return bootstrap(partial(metrics, part), patient_weights(part.groups, number))
 
 
-def score_targets(parts: Sequence[FoldPredictions], names: Sequence[str]) -> TargetScores:
-    """Each part's labels, probabilities and calls are shaped (images, targets)."""
+def score_targets(parts: Sequence[FoldPredictions], names: Sequence[str], scarce: np.ndarray) -> TargetScores:
+    """Each part's labels, probabilities and calls are shaped (images, targets). `scarce` ones get no counts."""
     draws = [resampled(part, number) for number, part in enumerate(parts)]
     pooled = np.vstack([part.labels for part in parts]), np.vstack([part.calls for part in parts])
+    *present, wrongly = tallies(*pooled)
+    counts = *(shown(each, scarce, any(scarce)) for each in present), wrongly
     targets = [
         TargetScore(name=name, found=found, missed=missed, wrongly_found=wrong, f1=round(own, 4) if own >= 0 else None)
-        for name, found, missed, wrong, own in zip(names, *tallies(*pooled), f1(*pooled), strict=True)
+        for name, found, missed, wrong, own in zip(names, *counts, f1(*pooled), strict=True)
     ]
     folds = [
         FoldScores(name=part.name, images=len(part.groups), metrics=estimates(each))

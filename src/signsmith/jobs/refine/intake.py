@@ -13,8 +13,10 @@ from signsmith.jobs.refine.adoption import ADOPTED
 from signsmith.jobs.refine.image_cache import Intake
 from signsmith.jobs.refine.night import Night
 from signsmith.jobs.refine.patient_split import FILE_NAME, PatientSplit
+from signsmith.jobs.study_cohort import aliased
 from signsmith.models.loading import load_model
 from signsmith.runs import registry
+from signsmith.runs.aliases import write_aliases
 from signsmith.runs.folder import PRIVATE
 from signsmith.runs.recording import write_private_notes
 
@@ -30,7 +32,10 @@ def take_in(night: Night, intake: Intake) -> tuple[Cohort, PatientSplit]:
             f"{path} is missing or out of date, and only it says who is held back. "
             "Restore it, or start anew with another --out."
         )
+    known = journal.load(journal.champion).manifest.classes if journal.champion else ()
     cohort = intake.read(private, study.refine.cache_mb << 20, _kept_scale(night), night.progress)
+    cohort = aliased(cohort, study, journal.folder, known)
+    write_aliases(journal.folder, cohort.aliases)
     write_private_notes(journal.folder, cohort.private_notes)
     if journal.last("comparison", split.last_test_night).get("won"):
         split.retire_last_tested()
