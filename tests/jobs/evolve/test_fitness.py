@@ -16,7 +16,7 @@ def test_scores_agree_with_scikit_learn(seed):
     random = np.random.default_rng(seed)
     present, probabilities = random.random((60, 3)) < 0.4, random.random((60, 3))
     part = FoldPredictions("a", present, np.arange(60) // 2, probabilities, probabilities > 0.5)
-    scores = score_targets([part], "xyz")
+    scores = score_targets([part], "xyz", np.zeros(3, bool))
     f1 = scores.overall["macro_f1"]
     assert f1.low < f1.value < f1.high
     assert f1.value == pytest.approx(f1_score(present, probabilities > 0.5, average="macro"), abs=1e-4)
