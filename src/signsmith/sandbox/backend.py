@@ -18,6 +18,7 @@ ENVIRONMENT = {
     "OPENCV_OPENCL_RUNTIME": "disabled",
     "PYTHONHASHSEED": "0",
     "PYTHONUTF8": "1",
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # huge pages, since each image's process starts on fresh memory
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
 }

@@ -9,9 +9,9 @@ from typing import Any
 
 
 class TextModules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    """Imports from a dict of texts. Any of them may have submodules."""
+    """Imports from a dict of texts or code objects. Any of them may have submodules."""
 
-    def __init__(self, sources: dict[str, str]) -> None:
+    def __init__(self, sources: dict[str, Any]) -> None:
         self.sources = sources
 
     def find_spec(self, name: str, *_: Any, **__: Any) -> importlib.machinery.ModuleSpec | None:
@@ -23,7 +23,8 @@ class TextModules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 
     def exec_module(self, module: ModuleType) -> None:
         name = module.__name__ if module.__name__ in self.sources else f"{module.__name__}.__init__"
-        exec(compile(self.sources.get(name, ""), f"<{name}>", "exec"), vars(module))
+        code = self.sources.get(name, "")
+        exec(compile(code, f"<{name}>", "exec") if isinstance(code, str) else code, vars(module))
 
 
 if __name__ == "__main__":
