@@ -49,7 +49,7 @@ def test_failures_are_fed_back_and_only_working_signs_are_kept(small_study, tmp_
     assert [told[name]["dropped"] for name in ("flat", "dice", "counter")] == [
         "constant",
         "not_repeatable",
-        "not_repeatable",
+        "constant",  # it starts anew for each image
     ]
     assert (told["twice_area"]["repeats"], told["area"]["rises_with"]) == ("area", ["size"])
     for field in (

@@ -20,8 +20,7 @@ from signsmith.sandbox.backend import Backend, Profile, Unavailable, program_pro
 from signsmith.sandbox.docker_engine import DockerBackend
 from signsmith.sandbox.kernel import KernelBackend
 from signsmith.sandbox.settings import SandboxKind, SandboxSettings
-from signsmith.sandbox.standby import Standby
-from signsmith.sandbox.worker import LinkedSigns, ProgramFault, ProgramOutput, Worker
+from signsmith.sandbox.worker import FaultKind, LinkedSigns, ProgramFault, ProgramOutput, Worker
 from signsmith.storage import canonical_json, sha256
 
 Item = TypeVar("Item")
@@ -81,11 +80,10 @@ class Sandbox:
         self.conditions = sha256(canonical_json([self.toolkit, self.kind, self.settings.memory_mb]))
         self._size = self.settings.workers or default_workers()
         self._workers: dict[int | str, Worker] = {}
-        self._free = queue.PriorityQueue[int]()  # the lowest first, which is the one that holds a kept process
+        self._free = queue.PriorityQueue[int]()  # the lowest first, which is the likeliest to be warm
         for number in range(self._size):
             self._free.put(number)
         self._kept: LinkedSigns | None = None
-        self._standby: Standby | None = None
         self._threads = ThreadPoolExecutor(self._size, "sandbox")
         self._turn, self._rehearsal_turn, self._closing = threading.Lock(), threading.Lock(), threading.Event()
 
@@ -97,33 +95,35 @@ class Sandbox:
 
     def close(self) -> None:
         self._closing.set()
-        if self._standby:
-            self._standby.close()
         with self._turn, self._rehearsal_turn:
             self._threads.shutdown()
             with ThreadPoolExecutor(self._size + 1) as threads:
                 list(threads.map(Worker.close, self._workers.values()))
 
     def keep_loaded(self, signs: Sequence[Sign]) -> None:
-        """For one caller: all its images are one batch, whose processes last from call to call."""
+        """For a model that is asked again and again: its signs stay loaded from call to call."""
         self._kept = LinkedSigns(signs, self._sent)
 
-    def stand_by(self, signs: Sequence[Sign]) -> None:
-        """For many callers: each single image gets a process of its own, loaded before it comes, and takes no turn."""
-        self._kept = None
-        self._standby = Standby(
-            LinkedSigns(signs, self._sent), lambda: Worker(self._backend, self.settings), self._size
-        )
+    def workers_for(self, images: int) -> int:
+        return min(self._size, 1 + images // IMAGES_PER_EXTRA_WORKER)
 
     def measure(self, signs: Sequence[Sign], items: Sequence[Item], load: Callable[[Item], np.ndarray]) -> Readings:
-        """Measure patient images, in the order given. No text that a program produces is kept."""
-        readings, standby = Readings.empty(len(items), len(signs)), self._standby
-        if standby and len(items) == 1 and list(signs) == standby.job.signs:
-            _enter(readings, 0, standby.ask(load(items[0])), standby.job)
-        else:
-            job = self._kept if self._kept and list(signs) == self._kept.signs else LinkedSigns(signs, self._sent)
-            self._spread(job, items, load, lambda row, answer: _enter(readings, row, answer, job))
+        """Measure patient images, in the order given. No text that a program produces is kept.
+
+        The first image on which the program gives out raises ProgramFault, which bounds what it can cost a search.
+        """
+        readings, job = Readings.empty(len(items), len(signs)), self._linked(signs)
+        self._spread(job, items, load, lambda row, answer: _enter(readings, row, answer, job))
         return readings
+
+    def measure_each(
+        self, signs: Sequence[Sign], items: Sequence[Item], load: Callable[[Item], np.ndarray]
+    ) -> tuple[np.ndarray, dict[int, FaultKind]]:
+        """The values, and by row how the program gave out. It raises ProgramFault only if it does not load."""
+        readings, job = Readings.empty(len(items), len(signs)), self._linked(signs)
+        faults: dict[int, FaultKind] = {}
+        self._spread(job, items, load, lambda row, answer: _enter(readings, row, answer, job), faults)
+        return readings.values, faults
 
     def outline(self, signs: Sequence[Sign], items: Sequence[Item], load: Callable[[Item], np.ndarray]) -> np.ndarray:
         """Each sign's region as booleans, shaped (images, signs, 128, 128); empty where a sign has none."""
@@ -154,6 +154,9 @@ class Sandbox:
             raise ProgramFault("load_error", answer.errors[0].text if answer.errors else "")
         return [str(key)[:80] for key in answer.results[0]]
 
+    def _linked(self, signs: Sequence[Sign]) -> LinkedSigns:
+        return self._kept if self._kept and list(signs) == self._kept.signs else LinkedSigns(signs, self._sent)
+
     def _rehearse(self, job: LinkedSigns, images: Sequence[np.ndarray]) -> list[ProgramOutput]:
         # Text goes back to the author, so it comes from a sandbox of its own, in whose memory no patient ever was.
         with self._rehearsal_turn:
@@ -167,16 +170,27 @@ class Sandbox:
         items: Sequence[Item],
         load: Callable[[Item], np.ndarray],
         enter: Callable[[int, ProgramOutput], None],
+        faults: dict[int, FaultKind] | None = None,
     ) -> None:
-        count, failed = min(self._size, 1 + len(items) // IMAGES_PER_EXTRA_WORKER), threading.Event()
+        count, failed = self.workers_for(len(items)), threading.Event()
         rows = itertools.count()  # whichever worker is free takes the next
+
+        def answer(worker: Worker, row: int) -> None:
+            try:
+                enter(row, self._ask(worker, job, load(items[row])))
+            except ProgramFault as fault:
+                if faults is None:
+                    raise
+                faults[row] = fault.kind
 
         def share() -> None:
             number = self._free.get()
             try:
+                if job is self._kept and number in self._workers:
+                    self._workers[number].close_if_dead()  # it may have waited for days
                 with (worker := self._worker(number)).running(job, keep=job is self._kept):
                     while not failed.is_set() and (row := next(rows)) < len(items):
-                        enter(row, self._ask(worker, job, load(items[row])))
+                        answer(worker, row)
             except BaseException:
                 failed.set()
                 raise

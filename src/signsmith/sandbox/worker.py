@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -17,11 +17,14 @@ from signsmith.sandbox.settings import SandboxSettings
 from signsmith.storage import Record
 
 # The supervisor imports these when a program uses them. The list is fixed, so no program chooses what runs there.
-_SCIPY = ("fft", "interpolate", "ndimage", "optimize", "signal", "spatial", "special", "stats")
-_SKIMAGE = ("color", "exposure", "feature", "filters", "measure", "morphology", "segmentation")
-WARM = [f"scipy.{name}" for name in _SCIPY] + [f"skimage.{name}" for name in _SKIMAGE]
-
-KEPT_FOR_IMAGES = 500  # then a kept process is renewed, so that a program that leaks memory never runs out of it
+WARM = {
+    "scipy": "cluster fft integrate interpolate linalg ndimage optimize signal sparse spatial special stats",
+    "skimage": "color draw exposure feature filters graph measure metrics morphology registration restoration "
+    "segmentation transform util",
+    "PIL": "ImageChops ImageDraw ImageEnhance ImageFilter ImageStat",
+    "numpy": "polynomial",
+}
+BUSIEST = 20  # how many times longer than a program's own time the host waits, before it takes the sandbox for dead
 
 Wanted = Literal["values", "outputs", "outlines"]
 FaultKind = Literal["load_error", "timeout", "crash", "flood"]
@@ -58,7 +61,7 @@ class LinkedSigns:
         self.description = {
             "toolkit": toolkit_modules(toolkit),
             "modules": self._sources,
-            "libraries": [each for each in WARM if any(f"{name}.".startswith(f"{each}.") for name in imported)],
+            "libraries": _libraries(imported, "\n".join(self._sources)),
             "wanted": wanted,
             "signs": [
                 {"module": home, "function": sign.function, "output": sign.output, "region": sign.region}
@@ -72,21 +75,29 @@ class LinkedSigns:
         return own.index(linked[line - 1]) + 1 if 0 < line <= len(linked) and linked[line - 1] in own else 0
 
 
+def _libraries(imported: set[str], source: str) -> list[str]:
+    """Imported by name, or reached through their package. Any other is imported again for every image."""
+    return [
+        f"{package}.{part}"
+        for package, parts in WARM.items()
+        for part in parts.split()
+        if any(f"{name}.".startswith(f"{package}.{part}.") for name in imported)
+        or (package in imported and f".{part}" in source)
+    ]
+
+
 class Worker:
     def __init__(self, backend: Backend, settings: SandboxSettings) -> None:
         self._settings, self._channel = settings, backend.start()
         self.alive = True
         self._loaded: LinkedSigns | None = None
-        self._images, self._has_greeted = 0, False
+        self._has_greeted = False
 
     @contextmanager
     def running(self, job: LinkedSigns, keep: bool = False) -> Iterator[None]:
-        """Load `job` in a fresh, confined process, which `ask` then reaches.
-
-        With `keep`, that process serves the same job again, until it gives out or another job comes.
-        """
+        """Load `job`, which `ask` then reaches. With `keep`, it stays loaded until another job comes."""
         try:
-            if self._loaded is not job or self._images >= KEPT_FOR_IMAGES:
+            if self._loaded is not job:
                 self._unload()
                 self._load(job)
             yield
@@ -98,10 +109,15 @@ class Worker:
                 self._unload()
 
     def ask(self, job: LinkedSigns, image: np.ndarray) -> ProgramOutput:
-        self._images += 1
+        """Each image gets a fresh, confined process, so a ProgramFault does not touch the next."""
         return self._answer(
             frames.pack(frames.IMAGE, frames.SHAPE.pack(*image.shape[:2]) + image.tobytes()), len(job.signs)
         )
+
+    def close_if_dead(self) -> None:
+        if self._loaded and self.alive:
+            with suppress(RunFailure):
+                self._exchange(frames.pack(frames.PING))
 
     def close(self) -> str:
         was_alive, self.alive = self.alive, False
@@ -111,7 +127,7 @@ class Worker:
         if not self._has_greeted:  # until now it was starting in the background
             self._exchange(b"")
             self._has_greeted = True
-        self._loaded, self._images = job, 0
+        self._loaded = job
         limits = {"seconds": self._settings.seconds_per_image, "memory_mb": self._settings.memory_mb}
         loaded = self._answer(frames.pack(frames.JOB, json.dumps(job.description | limits).encode()), 0)
         if loaded.errors:
@@ -135,7 +151,7 @@ class Worker:
         return answer
 
     def _exchange(self, frame: bytes) -> tuple[bytes, bytes]:
-        seconds = self._settings.seconds_per_image + ANSWER_SECONDS
+        seconds = BUSIEST * self._settings.seconds_per_image + ANSWER_SECONDS
         try:
             self._channel.send(frame)
             return frames.receive(lambda size: self._channel.read(size, seconds), frames.MAX_ANSWER_BYTES)

@@ -1,14 +1,18 @@
-"""A supervisor's end of the process that it forks for one job."""
+"""A supervisor's end of a process that it forks."""
 
 import os
+import random
 import select
 import signal
 import socket
 import sys
 import time
 from collections.abc import Callable
+from typing import Self
 
 from signsmith.sandbox.inside import frames
+
+GLANCE_SECONDS = 0.05  # between looks at a child's clock, at most
 
 
 class Child:
@@ -27,25 +31,42 @@ class Child:
                 os._exit(0)
         far_end.close()
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.end()
+
+    def clock(self) -> float:
+        """The time by which it is limited."""
+        return time.monotonic()
+
     def ask(self, frame: bytes, seconds: float, limit: int = frames.MAX_ANSWER_BYTES) -> bytes:
         """Send `frame`, and return the frame for the host: the child's answer, or why it gave none."""
-        deadline = time.monotonic() + seconds
+        deadline, unsent = self.clock() + seconds, memoryview(frame)
+
+        def wait(event: int) -> None:
+            waiting = select.poll()
+            waiting.register(self.pipe, event)
+            waiting.register(0, select.POLLIN)
+            while True:
+                # At uneven times, so that a program cannot sleep unseen between them.
+                ready = dict(waiting.poll(random.uniform(0, GLANCE_SECONDS) * 1000))
+                if 0 in ready:  # the host is silent while it waits, so it has died or given up
+                    raise SystemExit
+                if self.clock() > deadline:
+                    raise TimeoutError
+                if ready:
+                    return
 
         def read(size: int) -> bytes:
-            waiting = select.poll()
-            waiting.register(self.pipe, select.POLLIN)
-            waiting.register(0, select.POLLIN)
-            ready = dict(waiting.poll(max(0, deadline - time.monotonic()) * 1000))
-            if 0 in ready:  # the host is silent while it waits, so it has died or given up
-                raise SystemExit
-            if not ready:
-                raise TimeoutError
+            wait(select.POLLIN)
             return self.pipe.recv(min(size, frames.MAX_ANSWER_BYTES))
 
         try:
-            self.pipe.settimeout(seconds)
-            if frame:  # sending even nothing fails if the child has already answered and ended
-                self.pipe.sendall(frame)
+            while unsent:
+                wait(select.POLLOUT)
+                unsent = unsent[self.pipe.send(unsent, socket.MSG_DONTWAIT) :]
             return frames.pack(frames.ANSWER, frames.receive(read, limit)[1])
         except TimeoutError:
             return frames.pack(frames.TIMEOUT)
@@ -58,6 +79,25 @@ class Child:
         os.kill(self.pid, signal.SIGKILL)
         os.waitpid(self.pid, 0)
         self.pipe.close()
+
+
+class MeteredChild(Child):
+    """Limited by the time that it computes or sleeps. Time spent waiting for a core or a disk is the machine's."""
+
+    _looked, _asleep = 0.0, 0.0
+
+    def ask(self, frame: bytes, seconds: float, limit: int = frames.MAX_ANSWER_BYTES) -> bytes:
+        """`seconds` count from the fork, so they cover what it did before it was asked."""
+        self._looked = time.monotonic()
+        return super().ask(frame, seconds - self.clock(), limit)
+
+    def clock(self) -> float:
+        with open(f"/proc/{self.pid}/stat", "rb", buffering=0) as file:  # noqa: PTH123
+            state, *fields = file.read().rpartition(b")")[2].split()
+        before, self._looked = self._looked, time.monotonic()
+        if state == b"S":
+            self._asleep += min(self._looked - before, GLANCE_SECONDS)  # any more, and the supervisor was held up
+        return self._asleep + (int(fields[10]) + int(fields[11])) / os.sysconf("SC_CLK_TCK")  # utime and stime
 
 
 def reply(frame: bytes) -> None:

@@ -8,7 +8,7 @@ SHAPE = struct.Struct("<HH")
 MAX_ANSWER_BYTES = 4 << 20
 
 # Towards the program.
-JOB, IMAGE, END = b"J", b"I", b"E"
+JOB, IMAGE, PING, END = b"J", b"I", b"?", b"E"
 # From the supervisor: the program's answer, or why there is none.
 ANSWER, TIMEOUT, CRASH, FLOOD = b"A", b"T", b"C", b"F"
 

@@ -1,8 +1,9 @@
-"""The confined child: loads a job's code, then answers each image with its values. Its answers are never trusted."""
+"""The confined child: loads a job's code, then answers one image with its values. Its answers are never trusted."""
 
 import builtins
 import importlib
 import json
+import marshal
 import math
 import os
 import sys
@@ -23,14 +24,17 @@ OUTLINE_SIDE = 128
 
 
 class LoadedSigns:
-    def __init__(self, description: dict[str, Any], sources: dict[str, str]) -> None:
-        sources |= description["toolkit"]
+    def __init__(self, description: dict[str, Any], sources: dict[str, Any], code: bytes) -> None:
+        warnings.simplefilter("ignore")
+        np.random.seed(0)  # or it would be whatever this sandbox drew when it started
+        toolkit, modules = marshal.loads(code)  # from `compile_and_load`, before any program ran
+        sources |= toolkit
         self.toolkit = importlib.import_module(TOOLKIT)
         self.signs = description["signs"]
         self.modules = []
-        for index, source in enumerate(description["modules"]):
+        for index, compiled in enumerate(modules):
             module = sys.modules[f"program{index}"] = ModuleType(f"program{index}")
-            exec(compile(source, PROGRAM, "exec"), vars(module))
+            exec(compiled, vars(module))
             self.modules.append(vars(module))
 
     def values(self, image: np.ndarray) -> dict[str, Any]:
@@ -96,7 +100,7 @@ def _describe(error: BaseException) -> dict[str, Any]:
 
 
 def warm_up(sources: dict[str, str]) -> None:
-    """OpenCV builds its colour tables on first use. Done before forking, that is not paid again by every job."""
+    """OpenCV builds its colour tables on first use. Done before forking, that is not paid again for every image."""
     for kind in (np.uint8, np.float32):
         for conversion in (cv2.COLOR_RGB2Lab, cv2.COLOR_Lab2RGB, cv2.COLOR_RGB2HSV):
             cv2.cvtColor(np.zeros((1, 1, 3), kind), conversion)
@@ -106,25 +110,37 @@ def warm_up(sources: dict[str, str]) -> None:
         importlib.import_module(TOOLKIT)
 
 
-def run(description: dict[str, Any], sources: dict[str, str], pipe: int) -> None:
-    def receive() -> bytes:
-        return frames.receive(lambda size: os.read(pipe, size))[1]
+def compile_and_load(description: dict[str, Any], sources: dict[str, Any], pipe: int) -> None:
+    """Answers twice: with the bytecode that each image's process will load, and with whether it loads."""
+    code, errors = b"", {}
+    warnings.simplefilter("ignore")
+    try:
+        toolkit = {name: compile(text, f"<{name}>", "exec") for name, text in description["toolkit"].items()}
+        code = marshal.dumps((toolkit, [compile(source, PROGRAM, "exec") for source in description["modules"]]))
+    except Exception as error:
+        errors[0] = _describe(error)
+    _answer(pipe, code)
+    _receive(pipe)
+    try:
+        if code:
+            LoadedSigns(description, sources, code)
+    except BaseException as error:
+        errors[0] = _describe(error)
+    _answer(pipe, json.dumps({"results": [], "errors": errors}).encode())
 
-    with os.fdopen(pipe, "wb") as stream:
 
-        def answer(content: dict[str, Any]) -> None:
-            stream.write(frames.pack(frames.ANSWER, json.dumps(content).encode()))
-            stream.flush()
+def answer_image(description: dict[str, Any], sources: dict[str, Any], code: bytes, pipe: int) -> None:
+    work = getattr(LoadedSigns(description, sources, code), description["wanted"])
+    payload = _receive(pipe)
+    image = np.frombuffer(payload, np.uint8, offset=frames.SHAPE.size).reshape(*frames.SHAPE.unpack_from(payload), 3)
+    cv2.setRNGSeed(0)
+    _answer(pipe, json.dumps(work(image)).encode())
 
-        warnings.simplefilter("ignore")
-        receive()
-        try:
-            work = getattr(LoadedSigns(description, sources), description["wanted"])
-        except BaseException as error:
-            return answer({"results": [], "errors": {0: _describe(error)}})
-        answer({"results": [], "errors": {}})
-        while True:
-            payload = receive()
-            shape = (*frames.SHAPE.unpack_from(payload), 3)
-            cv2.setRNGSeed(0)
-            answer(work(np.frombuffer(payload, np.uint8, offset=frames.SHAPE.size).reshape(shape)))
+
+def _receive(pipe: int) -> bytes:
+    return frames.receive(lambda size: os.read(pipe, size))[1]
+
+
+def _answer(pipe: int, content: bytes) -> None:
+    with os.fdopen(pipe, "wb", closefd=False) as stream:
+        stream.write(frames.pack(frames.ANSWER, content))
