@@ -38,8 +38,6 @@ class LoadedModel:
         self.facts, self.users = ModelFacts(**stated, fingerprint=self.model.fingerprint), 0
         self._decoding = threading.Semaphore(default_workers())  # a large photograph takes hundreds of megabytes
         try:
-            if self.predictor.sandbox and (signs := self.model.sign_model):
-                self.predictor.sandbox.stand_by(signs.signs)
             self.predictor.predict([draw(Spot(), 1)])  # a model that cannot predict fails now, not on a patient
         except BaseException:
             self.predictor.close()
