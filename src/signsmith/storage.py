@@ -4,13 +4,17 @@ import hashlib
 import json
 import os
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import platformdirs
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from signsmith.errors import InputError
+
+DRAFTS = f".{'[0-9a-f]' * 32}.partial"  # matches the files that `writing_atomically` has yet to put in place
 
 
 class Record(BaseModel):
@@ -32,12 +36,18 @@ def canonical_json(value: Any) -> str:
 
 
 def write_atomically(path: Path, content: bytes | str, mode: int = 0o666) -> None:
+    with writing_atomically(path, mode) as file:
+        file.write(content.encode() if isinstance(content, str) else content)
+
+
+@contextmanager
+def writing_atomically(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
     """Leave either the old file or the whole new one, whenever the process dies."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from signsmith.destinations import Destination
 from signsmith.programs.phantoms import Spot, draw
 from signsmith.spreadsheet import to_csv
-from signsmith.storage import write_atomically
 from signsmith.study.loading import load_study
 from signsmith.study.settings import Study
 
@@ -45,6 +45,7 @@ A drawn melanoma is usually larger in diameter than a nevus.
 
 def write_demo(folder: Path, per_class: int = 25) -> Study:
     """Draw `per_class` images of each class at each of three clinics. The classes overlap, as real ones do."""
+    files: dict[Path, bytes] = {}
     random, rows = np.random.default_rng(0), [("image", "label", "site", "patient")]
     for clinic, tint in CLINICS.items():
         for label, typical in (("nevus", 0.22), ("melanoma", 0.5)):
@@ -58,7 +59,10 @@ def write_demo(folder: Path, per_class: int = 25) -> Study:
                 )
                 Image.fromarray(draw(spot, 100 + number, tint=tint)).save(content := io.BytesIO(), "JPEG", quality=92)
                 rows.append((f"images/mole-{number:03}.jpg", label, clinic, f"person-{number:03}"))
-                write_atomically(folder / rows[-1][0], content.getvalue())
+                files[folder / rows[-1][0]] = content.getvalue()
     for name, text in (("labels.csv", to_csv(rows)), ("literature/drawn-moles.md", NOTE), ("study.toml", STUDY)):
-        write_atomically(folder / name, text)
+        files[folder / name] = text.encode()
+    due = [Destination(path) for path, data in files.items() if not (path.is_file() and path.read_bytes() == data)]
+    for destination in due:
+        destination.write(files[destination.path])
     return load_study(folder / "study.toml")

@@ -6,10 +6,10 @@ from pathlib import Path
 import tomli_w
 
 from signsmith.cohort.settings import CohortSettings
+from signsmith.destinations import Destination
 from signsmith.errors import InputError
 from signsmith.jobs.check import Check, check
 from signsmith.progress import Progress, silent
-from signsmith.storage import write_atomically
 from signsmith.study.loading import load_study
 from signsmith.study.settings import FORMAT_VERSION
 
@@ -31,10 +31,9 @@ def init(
     cohort: CohortSettings, path: Path, task: str | None, literature: Path | None, progress: Progress = silent
 ) -> Check:
     """Write a study to `path`. Without a `task`, it names the classes."""
-    if path.exists() or path.suffix.lower() != ".toml":
-        raise InputError(
-            f"{path} {'already exists' if path.exists() else 'is not a .toml file'}. Choose another --out."
-        )
+    if path.suffix.lower() != ".toml":
+        raise InputError(f"{path} is not a .toml file. Choose another --out.")
+    destination = Destination(path)
     found = check(cohort, progress=progress)
 
     def from_study(target: Path) -> str:
@@ -47,6 +46,6 @@ def init(
         "cohort": {name: from_study(value) if isinstance(value, Path) else value for name, value in columns.items()},
         "evidence": {"literature": from_study(literature)} if literature else {},
     }
-    write_atomically(path, tomli_w.dumps(settings) + OTHER_SETTINGS)
+    destination.write(tomli_w.dumps(settings) + OTHER_SETTINGS)
     load_study(path)
     return found
