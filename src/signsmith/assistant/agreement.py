@@ -9,6 +9,7 @@ import numpy as np
 
 from signsmith.assistant.expert_study import Rating
 from signsmith.assistant.rating_sheets import SCALE, write_sheet
+from signsmith.destinations import Destination
 from signsmith.storage import Record
 
 Grouping = Literal["overall", "criterion", "diagnosis", "question", "rater"]
@@ -69,7 +70,10 @@ def ordinal_alpha(ratings: Sequence[Rating]) -> float | None:
 
 def export_results(ratings: Sequence[Rating], out: Path) -> list[Path]:
     """Write every rating, unblinded, and every table, as CSV files in `out`. Returns their paths."""
-    files = [out / "ratings.csv", out / "agreement.csv"]
+    files = [
+        Destination(out / "ratings.csv", rb'\xef\xbb\xbf"rater","code","backend",.*"score"\n'),
+        Destination(out / "agreement.csv", rb'\xef\xbb\xbf"by","backend","group",.*"alpha"\n'),
+    ]
     write_sheet(
         files[0],
         ("rater", "code", "backend", "case", "diagnosis", "question", "criterion", "score"),
@@ -87,4 +91,4 @@ def export_results(ratings: Sequence[Rating], out: Path) -> list[Path]:
             for row in agreement_table(ratings, by)
         ),
     )
-    return files
+    return [each.path for each in files]

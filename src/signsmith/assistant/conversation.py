@@ -5,9 +5,11 @@ from typing import Self
 
 from signsmith.assistant.answer import CitedAnswer
 from signsmith.assistant.finding import Finding
-from signsmith.storage import Record, read_record, write_atomically
+from signsmith.destinations import Destination
+from signsmith.storage import Record, read_record
 
 FORMAT_VERSION = 1
+EARLIER_CONVERSATION = rb'\{\s*"version":\s*\d+,\s*"finding":'
 
 
 class ChatTurn(Record):
@@ -30,7 +32,7 @@ class Conversation(Record):
         return read_record(path, cls, FORMAT_VERSION)
 
     def write(self, path: Path) -> None:
-        write_atomically(path, self.model_dump_json(indent=1), mode=0o600)
+        Destination(path, EARLIER_CONVERSATION).write(self.model_dump_json(indent=1), mode=0o600)
 
     def about(self, finding: Finding | None, symptoms: str) -> "Conversation":
         """Another photograph starts anew, since it may be another patient's."""

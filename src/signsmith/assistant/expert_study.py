@@ -8,8 +8,9 @@ from pathlib import Path
 from signsmith.assistant.answer import CitedAnswer
 from signsmith.assistant.finding import Finding
 from signsmith.assistant.rating_sheets import CRITERIA, read_sheet, write_sheet
+from signsmith.destinations import Destination
 from signsmith.errors import InputError
-from signsmith.storage import Record, read_record, write_atomically
+from signsmith.storage import Record, read_record
 
 FORMAT_VERSION = 1
 KEY_FILE, SHEET_FILE = "key.json", "sheet.csv"
@@ -59,6 +60,7 @@ def prepare_study(
         raise InputError("A study needs at least one back end and one finding.")
     if (out / KEY_FILE).exists():
         raise InputError(f"{out} already holds a study, whose sheets need its key. Name a new folder.")
+    sheet, key = Destination(out / SHEET_FILE), Destination(out / KEY_FILE)
     chance = random.Random(secrets.randbits(64) if seed is None else seed)
     codes = iter(chance.sample(range(100_000, 1_000_000), len(backends) * len(findings) * len(QUESTIONS)))
     items = [
@@ -76,8 +78,8 @@ def prepare_study(
     ]
     rows = [(item.code, item.case, item.diagnosis, item.question, item.answer, *[""] * len(CRITERIA)) for item in items]
     study = ExpertStudy(items=tuple(items))
-    write_sheet(out / SHEET_FILE, ("code", "case", "diagnosis", "question", "answer", *CRITERIA), rows)
-    write_atomically(out / KEY_FILE, study.model_dump_json(indent=1), mode=0o600)
+    write_sheet(sheet, ("code", "case", "diagnosis", "question", "answer", *CRITERIA), rows)
+    key.write(study.model_dump_json(indent=1), mode=0o600)
     return study
 
 

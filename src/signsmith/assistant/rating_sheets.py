@@ -6,9 +6,10 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
+from signsmith.destinations import Destination
 from signsmith.errors import InputError
 from signsmith.spreadsheet import to_csv
-from signsmith.storage import decode_text, write_atomically
+from signsmith.storage import decode_text
 
 CRITERIA = (
     "The diagnosis is correct or relevant",
@@ -25,9 +26,9 @@ _SCORES = SCALE | {"neither agree nor disagree": 3} | {str(score): score for sco
 _HINT = " (5 strongly agree, 4 agree, 3 neutral, 2 disagree, 1 strongly disagree)"
 
 
-def write_sheet(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def write_sheet(destination: Destination, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """With a byte-order mark, so that Excel opens it as UTF-8."""
-    write_atomically(path, to_csv([[name + _HINT * (name in CRITERIA) for name in header], *rows]).encode("utf-8-sig"))
+    destination.write(to_csv([[name + _HINT * (name in CRITERIA) for name in header], *rows]).encode("utf-8-sig"))
 
 
 def read_sheet(path: Path, codes: Collection[str]) -> Iterator[tuple[str, str, int]]:

@@ -13,6 +13,7 @@ import signsmith
 from signsmith.agents import providers
 from signsmith.cli import options
 from signsmith.cli.output import answer, progress
+from signsmith.destinations import Destination
 from signsmith.errors import InputError
 
 if TYPE_CHECKING:
@@ -74,8 +75,12 @@ def ask(
 ) -> None:
     """Answer from the indexed literature, with each claim cited and checked."""
     from signsmith.assistant.assistant import Assistant
-    from signsmith.assistant.conversation import Conversation
+    from signsmith.assistant.conversation import EARLIER_CONVERSATION, Conversation
+    from signsmith.runs.sharing import require_unshared
 
+    if conversation:
+        require_unshared(conversation)
+        Destination(conversation, EARLIER_CONVERSATION)  # refuses now, before any model is asked
     earlier = Conversation.read(conversation) if conversation and conversation.exists() else Conversation()
     with Assistant(index, chosen_settings(authors, settings, offline)) as assistant:
         findings = _findings([image] if image else [], model, sandbox)
@@ -110,7 +115,10 @@ def expert_sheet(
     from signsmith.assistant.assistant import Assistant
     from signsmith.assistant.expert_study import CONDITIONS, KEY_FILE, SHEET_FILE, prepare_study
     from signsmith.assistant.finding import Finding
+    from signsmith.runs.sharing import require_unshared
 
+    if images:
+        require_unshared(out / SHEET_FILE)
     chosen, findings = chosen_settings(authors, settings, offline), _findings(images or [], model, sandbox)
     if not all(0 < len(name.strip("_ \t\n")) <= len(name) <= 200 for name in conditions or ()):
         raise InputError("--condition takes a condition's name, of at most 200 characters.")
@@ -164,10 +172,11 @@ def _findings(images: Sequence[Path], model: Path | None, sandbox: str | None) -
     with signsmith.Predictor(model, sandbox) as predictor:
         if not predictor.model.manifest.classes:
             raise InputError(f"{model} names concepts, not a diagnosis. Build a model on it with `signsmith stack`.")
-        findings = [finding_of(each, predictor.model) for each in predictor.predict(images)]
-    if None in findings:
-        raise InputError(f"The model could measure nothing in {images[findings.index(None)]}. Take another photograph.")
-    return list(filter(None, findings))
+        predictions = predictor.predict(images)
+    for each in predictions:
+        if each.problem:
+            raise InputError(f"No result for {each.image}. {each.problem} Take another photograph.")
+    return [finding for each in predictions if (finding := finding_of(each, predictor.model))]
 
 
 def _with_consent(call: Callable[..., Result], yes: bool, *arguments: Any, **named: Any) -> Result:

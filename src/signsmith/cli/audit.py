@@ -35,13 +35,14 @@ def audit(
     as_json: options.Json = False,
 ) -> None:
     """Verify a run's ledger, files, seal and quotes, and list what it sent."""
-    from signsmith.auditing.export import export_evidence
+    from signsmith.auditing.export import export_destinations, export_evidence
 
+    destinations = export_destinations(export) if export else {}
     live = None if offline else options.cohort_study(Path(), settings)
     result = signsmith.audit(
         run, anchor=anchor, network=live.network if live else None, sources=live.evidence.sources if live else None
     )
-    exported = export_evidence(run, export) if export and result.status != "failed" else []
+    exported = export_evidence(run, destinations) if export and result.status != "failed" else []
     lines = [*_lines(result, messages), *(f"Wrote {path}" for path in exported)]
     exit_code = {"passed": 0, "failed": FAULT, "incomplete": INCOMPLETE}[result.status]
     answer({**result.model_dump(), "exported": exported}, as_json, lines, exit_code)

@@ -62,11 +62,12 @@ def demo(
 ) -> None:
     """The whole main job on drawn images. It needs no key, network or Docker."""
     from signsmith.jobs.demo import write_demo
-    from signsmith.runs.folder import PRIVATE, require_free
+    from signsmith.runs.folder import DEMO, PRIVATE
+    from signsmith.runs.sharing import require_place
 
-    require_free(out)
-    progress(f"Drawing the images into {out / PRIVATE / 'demo'}")
-    _run(write_demo(out / PRIVATE / "demo").changed({"sandbox.kind": sandbox}), out, as_json)
+    require_place(out)
+    progress(f"Drawing the images into {out / PRIVATE / DEMO}")
+    _run(write_demo(out / PRIVATE / DEMO).changed({"sandbox.kind": sandbox}), out, as_json)
 
 
 def _run(study: "signsmith.Study", out: Path, as_json: bool) -> None:

@@ -29,6 +29,7 @@ from signsmith.progress import Progress, silent
 from signsmith.runs.folder import PRIVATE, open_run, run_id
 from signsmith.runs.recording import split_identity
 from signsmith.runs.seal import open_test_data
+from signsmith.runs.sharing import require_place
 from signsmith.storage import sha256, write_atomically
 from signsmith.study.settings import Study
 
@@ -75,6 +76,7 @@ def benchmark(study: Study, out: Path | str, plan: Plan | None = None, progress:
     >>> [arm.name for arm in benchmark(signsmith.load_study("moles/study.toml"), "bench", plan).arms]
     ['handcrafted']
     """
+    require_place(out)
     return BenchmarkJob(study, Path(out).absolute(), plan or Plan(), progress).run()
 
 

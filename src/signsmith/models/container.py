@@ -9,12 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
+from signsmith.destinations import Destination
 from signsmith.errors import InputError
-from signsmith.storage import write_atomically
 
 MAX_UNPACKED_BYTES = 1 << 30
 MAX_TEXT_BYTES = 32 << 20
 MAX_MEMBERS = 50_000
+EARLIER_MODEL = rb"(?s)PK\x03\x04.{26}manifest\.json.*(toolkit|arrays)/"  # the members' names, as they are written
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class ModelFile:
             for name, member in members.items():
                 method = zipfile.ZIP_STORED if name in halves else zipfile.ZIP_DEFLATED  # weights hardly shrink
                 archive.writestr(zipfile.ZipInfo(name), member, method, 1)
-        write_atomically(path, whole.getvalue())
+        Destination(path, EARLIER_MODEL).write(whole.getvalue())
 
 
 def read_model_file(path: Path) -> ModelFile:

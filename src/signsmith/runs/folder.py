@@ -13,8 +13,10 @@ from signsmith.boundary import ledger as ledger_format
 from signsmith.boundary.ledger import Ledger
 from signsmith.boundary.signature import anchor_path
 from signsmith.errors import InputError, RunFailure
+from signsmith.storage import DRAFTS
 
 PRIVATE = "private"
+LOCK, DEMO = "lock", "demo"  # all that private/ may hold before there is a ledger
 FINAL = "final"  # the search on all the data, whose model is the one to use
 
 
@@ -34,6 +36,15 @@ def is_finished(ledger: Ledger) -> bool:
     return ledger.find("run_finished", "run") is not None
 
 
+def holds_ledger(folder: Path) -> bool:
+    """By how its ledger starts, since other programs have files of that name."""
+    try:
+        with (folder / ledger_format.FILE_NAME).open("rb") as file:
+            return b',"kind":"run_started",' in file.readline(1 << 20)
+    except OSError:
+        return False
+
+
 def require_run(run: Path) -> Path:
     """The ledger of an existing run."""
     if not (path := run / ledger_format.FILE_NAME).is_file():
@@ -43,8 +54,13 @@ def require_run(run: Path) -> Path:
 
 def require_free(run: Path) -> None:
     """A run goes into an empty folder or its own, never among other files."""
-    is_new = not (run / ledger_format.FILE_NAME).exists()
-    if is_new and run.is_dir() and any(path.name != PRIVATE and path.name[0] != "." for path in run.iterdir()):
+    ledger, private = run / ledger_format.FILE_NAME, run / PRIVATE
+    if holds_ledger(run) or (ledger.exists() and (private / LOCK).exists()):  # or a kill tore its first line
+        return
+    if run.exists() and not run.is_dir():
+        raise InputError(f"{run} cannot be a run's folder: it is a file.")
+    others = {*run.glob("[!.]*"), *private.glob("[!.]*")} - {private, private / LOCK, private / DEMO}
+    if others:
         raise InputError(f"{run} holds other files. Give --out a new or empty folder.")
 
 
@@ -55,13 +71,13 @@ def locked(run: Path) -> Iterator[None]:
         (run / PRIVATE).chmod(0o700)
     except OSError as error:
         raise InputError(f"{run} cannot be a run's folder: {error.strerror}.") from None
-    lock = FileLock(run / PRIVATE / "lock", timeout=0)
+    lock = FileLock(run / PRIVATE / LOCK, timeout=0)
     try:
         lock.acquire()
     except Timeout:
         raise RunFailure(f"Another signsmith is working in {run}. Wait for it, or choose another --out.") from None
     try:
-        for draft in run.rglob(".*.partial"):  # left by a kill
+        for draft in run.rglob(DRAFTS):  # left by a kill
             draft.unlink()
         yield
     finally:

@@ -25,6 +25,7 @@ from signsmith.progress import Progress, silent
 from signsmith.reports.digest import NightResult
 from signsmith.runs.folder import PRIVATE
 from signsmith.runs.refinement import Role
+from signsmith.runs.sharing import require_place
 from signsmith.search.measured_cohort import CACHE_NAME, MeasuredCohort
 from signsmith.search.sandboxes import open_sandbox
 from signsmith.storage import canonical_json, sha256
@@ -65,6 +66,7 @@ def refine(
     >>> signsmith.refine(study, "refined-example").status
     'promoted'
     """
+    require_place(out)
     return NightJob(
         study, Path(out), progress, Path(champion) if champion else None, today or datetime.date.today()
     ).run()
