@@ -1,6 +1,7 @@
 """A user's mistake and a run's failure are different exceptions, with different exit codes."""
 
 NO_MODEL = 4  # the exit code of a run that finished without one
+NO_RESULT = 7  # of a command that finished, but has no result for some image
 
 
 class SignsmithError(Exception):

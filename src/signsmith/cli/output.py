@@ -32,6 +32,12 @@ def answer(result: BaseModel | Mapping[str, Any], as_json: bool, lines: Iterable
         raise typer.Exit(exit_code)
 
 
+def show(pieces: Iterable[str]) -> None:
+    """An answer that is too long to hold."""
+    sys.stdout.writelines(map(_inert, pieces))
+    sys.stdout.flush()
+
+
 def fail(message: str, exit_code: int) -> NoReturn:
     progress(message)
     if "--json" in sys.argv:

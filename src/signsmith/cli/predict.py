@@ -1,19 +1,33 @@
 """`predict` and `evaluate`."""
 
+import json
 import sys
+import tempfile
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import signsmith
 from signsmith.cli import options
 from signsmith.cli.job_output import caveats
-from signsmith.cli.output import UNGROUNDED, answer, progress
+from signsmith.cli.output import UNGROUNDED, answer, progress, show
+from signsmith.destinations import Destination
+from signsmith.errors import NO_RESULT
 from signsmith.spreadsheet import to_csv
-from signsmith.storage import write_atomically
+
+if TYPE_CHECKING:
+    from signsmith.models.interface import FrozenModel
 
 ModelPath = Annotated[Path, typer.Argument(help="A model file, or a run's folder.")]
+# The header that `_row` gives, for any model. A spreadsheet saves it without the quotes, so edited results are kept.
+EARLIER_PREDICTIONS = (
+    rb'"image","prediction"(,"probability_([^"]|"")*")*,"unsure","unfamiliar","ungrounded","author"'
+    rb'(,"(concepts|leading_signs|problem|(concept|sign)_([^"]|"")*)")*\n'
+)
+JSON_IN_MEMORY = 1 << 20
 
 
 def predict(
@@ -24,40 +38,72 @@ def predict(
     as_json: options.Json = False,
 ) -> None:
     """Probabilities, with the concepts and signs behind them, as CSV or JSON; in words on a terminal."""
-    loaded = signsmith.load_model(model)
-    manifest, predictions = loaded.manifest, signsmith.predict(loaded, images, sandbox)
+    from signsmith.cohort.words import counted
+    from signsmith.models.predictor import images_at
+    from signsmith.runs.sharing import require_unshared
 
-    def row(each: signsmith.Prediction) -> dict[str, object]:
-        return {
-            **each.model_dump(include={"image", "prediction"}),
-            **{f"probability_{name}": each.probabilities.get(name) for name in manifest.classes},
-            **each.model_dump(include={"unsure", "unfamiliar", "ungrounded"}),
-            "author": manifest.author,
-            **({"concepts": "; ".join(each.concepts)} if loaded.concepts else {}),
-            **{f"concept_{name}": value for name, value in each.concept_probabilities.items()},
-            **({"leading_signs": "; ".join(reason.sign for reason in each.reasons)} if loaded.sign_model else {}),
-            **{f"sign_{name}": value for name, value in each.signs.items()},
-        }
-
-    table = to_csv([row(predictions[0]).keys(), *(row(each).values() for each in predictions)])
     if out:
-        write_atomically(out, table)
-    if manifest.ungrounded:
+        require_unshared(out)
+    destination = Destination(out, EARLIER_PREDICTIONS) if out else None
+    loaded, paths, lost = signsmith.load_model(model), images_at(images), 0
+    thresholds = dict(zip(loaded.manifest.classes, loaded.thresholds.round(4).tolist(), strict=True))
+    in_words = not (out or as_json) and sys.stdout.isatty()
+    if loaded.manifest.ungrounded:
         progress(UNGROUNDED)
-    about = manifest.model_dump(include={"kind", "task", "classes", "ungrounded", "author", "uses_language_model"})
-    thresholds = dict(zip(manifest.classes, loaded.thresholds.round(4).tolist(), strict=True))
-    if out:
-        lines = [f"Wrote {len(predictions):,} predictions to {out}."]
-    elif sys.stdout.isatty():
-        lines = [*(_in_words(each, thresholds) for each in predictions), "For every value, use --out FILE or --json."]
-    else:
-        lines = [table.rstrip("\n")]
-    answer({**about, "thresholds": thresholds, "predictions": predictions}, as_json, lines)
+    # The object is printed only once it is whole, so that an error can take its place.
+    with tempfile.SpooledTemporaryFile(JSON_IN_MEMORY, "w+", encoding="ascii") as held:
+        with ExitStack() as opened:
+            file = opened.enter_context(destination.writing()) if destination else None
+            for number, each in enumerate(opened.enter_context(signsmith.Predictor(loaded, sandbox)).stream(paths)):
+                row = _row(loaded, each)
+                table = to_csv([row.values()] if number else [row.keys(), row.values()])
+                if file:
+                    file.write(table.encode())
+                if as_json:
+                    held.write(", " * bool(number) + json.dumps(each.model_dump()))
+                elif not file:
+                    show([f"{_in_words(each, thresholds)}\n" if in_words else table])
+                if each.problem and not in_words:
+                    progress(f"No result for {each.image}. {each.problem}")
+                lost += bool(each.problem)
+        if as_json:
+            about = loaded.manifest.model_dump(
+                include={"kind", "task", "classes", "ungrounded", "author", "uses_language_model"}
+            )
+            opening = json.dumps(about | {"thresholds": thresholds, "no_result": lost}).removesuffix("}")
+            held.seek(0)
+            show([opening, ', "predictions": ['])
+            show(iter(partial(held.read, 1 << 16), ""))
+            show(["]}\n"])
+        elif out:
+            show([f"Wrote {counted(len(paths) - lost, 'prediction')} to {out}.\n"])
+        elif in_words:
+            show(["For every value, use --out FILE or --json.\n"])
+    if lost:
+        progress(f"No result for {lost:,} of {len(paths):,} images.")
+        raise typer.Exit(NO_RESULT)
+
+
+def _row(model: "FrozenModel", each: "signsmith.Prediction") -> dict[str, object]:
+    """The same columns for every image, with a result or without."""
+    return {
+        **each.model_dump(include={"image", "prediction"}),
+        **{f"probability_{name}": each.probabilities.get(name) for name in model.manifest.classes},
+        **each.model_dump(include={"unsure", "unfamiliar", "ungrounded"}),
+        "author": model.manifest.author,
+        **({"concepts": "; ".join(each.concepts)} if model.concepts else {}),
+        **{f"concept_{name}": each.concept_probabilities.get(name) for name in model.concepts},
+        **({"leading_signs": "; ".join(reason.sign for reason in each.reasons)} if model.sign_model else {}),
+        **{f"sign_{name}": value for name, value in each.signs.items()},
+        "problem": each.problem,
+    }
 
 
 def _in_words(each: "signsmith.Prediction", thresholds: dict[str, float]) -> str:
+    if each.problem:
+        return f"{each.image}: no result. {each.problem}"
     doubts = ["too close to call"] * each.unsure + ["unlike the training images"] * each.unfamiliar
-    call = "nothing could be measured" if thresholds else ", ".join(each.concepts) or "no concept"
+    call = ", ".join(each.concepts) or "no concept"
     if name := each.prediction:
         is_likeliest = each.probabilities[name] == max(each.probabilities.values())
         rarity = "" if is_likeliest else f", against {thresholds[name]:.0%} in training"
@@ -85,4 +131,6 @@ def evaluate(
     lines.append(
         f"Of {result.images:,} images, {result.unfamiliar:,} were unfamiliar and {result.unsure:,} too close to call."
     )
-    answer(result, as_json, lines)
+    for image, problem in result.no_result.items():
+        progress(f"No result for {image}. {problem}")
+    answer(result, as_json, lines, NO_RESULT if result.no_result else 0)

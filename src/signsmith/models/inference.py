@@ -22,6 +22,13 @@ if TYPE_CHECKING:
 Load = Callable[[Any], np.ndarray]  # from an item to its RGB pixels
 Toolkit = dict[str, str]
 
+NO_VALUE = "None of the model's signs gave a value."
+FAULTS = {
+    "timeout": "The model's signs ran past their time limit.",
+    "crash": "The model's signs crashed or ran out of memory.",
+    "flood": "The model's signs sent too much output.",
+}
+
 
 @dataclass(frozen=True)
 class Inputs:
@@ -33,6 +40,12 @@ class Inputs:
     # A job that has already passed the images through the frozen networks gives these, and spares the model that pass.
     encodings: "Callable[[Backbone], Weights] | None" = None
     vit_logits: "Callable[[Genome, Weights], np.ndarray] | None" = None
+    faults: dict[int, str] = field(default_factory=dict)  # by row, how the signs gave out; `sign_values` fills it in
+
+    def problems(self, values: np.ndarray) -> dict[int, str]:
+        """By row, why an image with these values of signs has no result."""
+        blank = np.flatnonzero(np.isnan(values).all(1)).tolist() if values.size else []
+        return {row: self.faults.get(row, NO_VALUE) for row in blank}
 
 
 @dataclass(frozen=True)
@@ -43,43 +56,39 @@ class Outputs:
     calls: np.ndarray
     unsure: np.ndarray
     unfamiliar: np.ndarray
-    unreadable: np.ndarray  # the model could measure nothing, so its call is a guess
     concepts: np.ndarray = field(default_factory=partial(np.zeros, (0, 0)))  # probabilities
     signs: np.ndarray = field(default_factory=partial(np.zeros, (0, 0)))  # NaN where there is no value
+    problems: dict[int, str] = field(default_factory=dict)  # by row, why it has no result: its call is only a guess
 
     @classmethod
-    def decided(cls, probabilities: np.ndarray, thresholds: np.ndarray, **rest: np.ndarray) -> Self:
+    def decided(cls, probabilities: np.ndarray, thresholds: np.ndarray, **rest: Any) -> Self:
         """With the calls that the decision rule makes."""
         calls, unsure = decision_rule.calls(probabilities, thresholds), decision_rule.unsure(probabilities, thresholds)
-        return cls(probabilities, calls, unsure, **{"unreadable": np.zeros(len(calls), bool)} | rest)
+        return cls(probabilities, calls, unsure, **rest)
 
 
-def image_inputs(items: Sequence[Any], load: Load, sandbox: Sandbox | None) -> Inputs:
-    """`sandbox` is needed for a model with signs, and was opened with that model's toolkit."""
-    return Inputs(items, load, partial(_measure, sandbox, items, load))
+def image_inputs(
+    items: Sequence[Any], load: Load, sandbox: Sandbox | None, order: Sequence[int] | None = None
+) -> Inputs:
+    """`sandbox` is needed for a model with signs, and was opened with that model's toolkit. It gets rows in `order`."""
+    rows, faults = order or range(len(items)), dict[int, str]()
+
+    def sign_values(signs: Sequence[Sign], toolkit: Toolkit) -> np.ndarray:
+        if sandbox is None or sandbox.toolkit != toolkit:
+            raise ValueError("A model must be measured in a sandbox that was opened with its own toolkit.")
+        try:
+            values, kinds = sandbox.measure_each(signs, [items[row] for row in rows], load)
+        except ProgramFault:
+            raise InputError(
+                "The model's code does not load in the sandbox; `signsmith doctor` shows its libraries."
+            ) from None
+        faults.update({rows[place]: FAULTS[kind] for place, kind in kinds.items()})
+        return values[np.argsort(rows)]
+
+    return Inputs(items, load, sign_values, faults=faults)
 
 
 def cohort_inputs(cohort: Cohort, rows: np.ndarray, sandbox: Sandbox | None) -> Inputs:
     """The sandbox sees the images in the order of their hashes, since a cohort's own order follows its labels."""
-    order, load = np.argsort([cohort.digests[row] for row in rows], kind="stable"), cohort.pixels.__getitem__
-    shuffled = image_inputs(list(rows[order]), load, sandbox)
-    return Inputs(list(rows), load, lambda signs, toolkit: shuffled.sign_values(signs, toolkit)[np.argsort(order)])
-
-
-def _measure(
-    sandbox: Sandbox | None, items: Sequence[Any], load: Load, signs: Sequence[Sign], toolkit: Toolkit
-) -> np.ndarray:
-    """An image on which the program gives out costs only its own row."""
-    if sandbox is None or sandbox.toolkit != toolkit:
-        raise ValueError("A model must be measured in a sandbox that was opened with its own toolkit.")
-    try:
-        return sandbox.measure(signs, items, load).values
-    except ProgramFault as fault:
-        if fault.kind == "load_error":
-            raise InputError(
-                "The model's code does not load in the sandbox; `signsmith doctor` shows its libraries."
-            ) from None
-        if len(items) == 1:
-            return np.full((1, len(signs)), np.nan, np.float32)
-        half = len(items) // 2
-        return np.vstack([_measure(sandbox, part, load, signs, toolkit) for part in (items[:half], items[half:])])
+    order = np.argsort([cohort.digests[row] for row in rows], kind="stable").tolist()
+    return image_inputs(list(rows), cohort.pixels.__getitem__, sandbox, order)

@@ -1,6 +1,9 @@
 """Predictions from a model file. Its code runs in the sandbox; nothing needs a key or a network."""
 
-from collections.abc import Iterable, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -8,7 +11,7 @@ import numpy as np
 
 from signsmith.cohort.images import find_images, image_from_array, read_image
 from signsmith.errors import InputError
-from signsmith.models.inference import Inputs, Outputs, image_inputs
+from signsmith.models.inference import Inputs, image_inputs
 from signsmith.models.interface import FrozenModel
 from signsmith.models.loading import load_model
 from signsmith.models.signs import SignModel
@@ -18,6 +21,7 @@ from signsmith.storage import Record
 
 Image = Path | str | bytes | np.ndarray
 LEADING_SIGNS = 5
+AHEAD = 4  # images in hand for each sandbox, which is all the memory that a batch takes
 
 
 class Reason(Record):
@@ -30,7 +34,7 @@ class Prediction(Record):
     """What a model says of one image; docs/runs.md explains each field."""
 
     image: str
-    prediction: str | None  # None where nothing could be measured, or the model names concepts alone
+    prediction: str | None  # None where there is a `problem`, or the model names concepts alone
     probabilities: dict[str, float]
     unsure: bool  # two classes are nearly level
     unfamiliar: bool  # the image is unlike the development data
@@ -39,6 +43,7 @@ class Prediction(Record):
     concept_probabilities: dict[str, float] = {}
     reasons: list[Reason]
     signs: dict[str, float | None]
+    problem: str | None = None  # why the image has no result
 
 
 def pixels_of(image: Image) -> np.ndarray:
@@ -98,36 +103,81 @@ class Predictor:
         return image_inputs(images, pixels_of, self.sandbox)
 
     def predict(self, images: Sequence[Image]) -> list[Prediction]:
-        """One `Prediction` for each of `images`: a path, a file's bytes, or a grey or RGB array."""
-        if not len((inputs := self.inputs(images)).items):
-            return []
-        outputs = self.model.infer(inputs)
-        return [
-            self._prediction(str(image) if isinstance(image, Path | str) else str(row), outputs, row)
-            for row, image in enumerate(images)
-        ]
+        """One `Prediction` for each of `images`: a path, a file's bytes, or a grey or RGB array.
 
-    def _prediction(self, image: str, outputs: Outputs, row: int) -> Prediction:
+        None depends on the others. An image that cannot be read or measured has a `problem` in place of a result.
+        """
+        return list(self.stream(images))
+
+    def stream(self, images: Sequence[Image]) -> Iterator[Prediction]:
+        """As `predict`, one at a time and in order, so that memory does not grow with the number of images."""
+        _require_several(images)
+        workers = self.sandbox.workers_for(len(images)) if self.sandbox else 1
+        threads, waiting = ThreadPoolExecutor(workers, "predict"), deque[tuple[str, Future[Inputs | str]]]()
+        try:
+            for row, image in enumerate(images):
+                name = _spellable(str(image if isinstance(image, Path | str) else row))
+                waiting.append((name, threads.submit(self._measured, image)))
+                if len(waiting) > AHEAD * workers:
+                    yield self._prediction(*waiting.popleft())
+            while waiting:
+                yield self._prediction(*waiting.popleft())
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+
+    def _measured(self, image: Image) -> Inputs | str:
+        """The image as a batch of its own with its signs measured, or why its file cannot be read."""
+        try:
+            inputs = image_inputs([pixels_of(image)], np.asarray, self.sandbox)
+        except InputError as error:
+            if isinstance(image, Path | str | bytes):
+                return _spellable(str(error))
+            raise
+        if not (signs := self.model.sign_model):
+            return inputs
+        values = signs.measure(inputs)
+        return replace(inputs, sign_values=lambda *_: values)
+
+    def _prediction(self, image: str, measured: Future[Inputs | str]) -> Prediction:
+        if isinstance(inputs := measured.result(), str):
+            return self._no_result(image, inputs)
+        if (outputs := self.model.infer(inputs)).problems:
+            return self._no_result(image, outputs.problems[0])
         manifest, signs, thresholds = self.model.manifest, self.model.sign_model, self.model.concepts
-        is_called = bool(manifest.classes) and not outputs.unreadable[row]
-        concepts = dict(zip(thresholds, outputs.concepts[row].tolist(), strict=True)) if thresholds else {}
-        values = _values(signs, outputs.signs[row]) if signs else {}
+        concepts = dict(zip(thresholds, outputs.concepts[0].tolist(), strict=True)) if thresholds else {}
         return Prediction(
             image=image,
-            prediction=manifest.classes[outputs.calls[row]] if is_called else None,
-            probabilities=dict(zip(manifest.classes, outputs.probabilities[row].round(6), strict=True))
-            if is_called
-            else {},
-            unsure=bool(outputs.unsure[row] or outputs.unreadable[row]),
-            unfamiliar=bool(outputs.unfamiliar[row]),
+            prediction=manifest.classes[outputs.calls[0]] if manifest.classes else None,
+            probabilities=dict(zip(manifest.classes, outputs.probabilities[0].round(6), strict=True)),
+            unsure=bool(outputs.unsure[0]),
+            unfamiliar=bool(outputs.unfamiliar[0]),
             ungrounded=manifest.ungrounded,
             concepts=sorted(
                 (name for name in concepts if concepts[name] >= thresholds[name]), key=lambda name: -concepts[name]
             ),
             concept_probabilities={name: round(probability, 6) for name, probability in concepts.items()},
-            reasons=_reasons(signs, outputs.signs[row], outputs.calls[row]) if signs else [],
-            signs=values,
+            reasons=_reasons(signs, outputs.signs[0], outputs.calls[0]) if signs else [],
+            signs=_values(signs, outputs.signs[0]) if signs else {},
         )
+
+    def _no_result(self, image: str, problem: str) -> Prediction:
+        signs = self.model.sign_model
+        return Prediction(
+            image=image,
+            prediction=None,
+            probabilities={},
+            unsure=True,
+            unfamiliar=True,
+            ungrounded=self.model.manifest.ungrounded,
+            reasons=[],
+            signs=dict.fromkeys(sign.name for sign in signs.signs) if signs else {},
+            problem=problem,
+        )
+
+
+def _spellable(text: str) -> str:
+    """A file's name need not be UTF-8."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def _values(signs: SignModel, row: np.ndarray) -> dict[str, float | None]:
@@ -138,8 +188,6 @@ def _values(signs: SignModel, row: np.ndarray) -> dict[str, float | None]:
 
 
 def _reasons(signs: SignModel, row: np.ndarray, call: int) -> list[Reason]:
-    if np.isnan(row).all():
-        return []
     pushes, values = signs.learner.contributions(row)[:, call], list(_values(signs, row).items())
     return [
         Reason(sign=values[at][0], value=values[at][1], contribution=round(pushes[at], 4))
@@ -147,12 +195,18 @@ def _reasons(signs: SignModel, row: np.ndarray, call: int) -> list[Reason]:
     ]
 
 
+def images_at(paths: Iterable[Path | str] | Path | str) -> list[Path]:
+    if not (images := find_images(map(Path, [paths] if isinstance(paths, Path | str) else paths))):
+        raise InputError("No image was found among the paths given.")
+    return images
+
+
 def predict(
     model: FrozenModel | Path | str,
     paths: Iterable[Path | str] | Path | str,
     sandbox: SandboxSettings | str | None = None,
 ) -> list[Prediction]:
-    """Predict for image files. For repeated calls, keep a `Predictor` open instead.
+    """Predict for image files. For repeated calls, or to `stream` many, keep a `Predictor` open instead.
 
     Parameters
     ----------
@@ -166,14 +220,13 @@ def predict(
     Returns
     -------
     list of Prediction
-        In the order of the files' paths.
+        In the order of the files' paths. An image with no result has a `problem`, which says why.
 
     Examples
     --------
     >>> len(signsmith.predict("runs/moles", "moles/images/mole-001.jpg")[0].reasons)
     5
     """
-    if not (images := find_images(map(Path, [paths] if isinstance(paths, Path | str) else paths))):
-        raise InputError("No image was found among the paths given.")
+    images = images_at(paths)
     with Predictor(model, sandbox) as predictor:
         return predictor.predict(images)

@@ -12,13 +12,14 @@ from signsmith.cohort.cohort import Cohort
 from signsmith.cohort.splits import Fold
 from signsmith.errors import RunFailure
 from signsmith.metrics.held_out import FoldPredictions
+from signsmith.metrics.no_result import counted_wrong
 from signsmith.runs import registry
 from signsmith.runs.folder import PRIVATE
 from signsmith.spreadsheet import to_csv
 from signsmith.storage import write_atomically
 
-# From rows of the cohort to their probabilities and calls.
-Predict = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+Predicted = tuple[np.ndarray, np.ndarray, dict[int, str]]  # probabilities, calls, and why a row has no result
+Predict = Callable[[np.ndarray], Predicted]  # from rows of the cohort
 
 
 def count_opening(cohort: Cohort, rows: np.ndarray, name: str = "") -> int:
@@ -40,15 +41,17 @@ def score_once(ledger: Ledger, cohort: Cohort, fold: Fold, predict: Predict) -> 
     if ledger.find("test_scored", fold.name) and path.exists():
         with np.load(path) as stored:
             probabilities, calls = stored["probabilities"], stored["calls"]
+            problems = {int(row): text for row, text in stored.get("problems", np.zeros((0, 2))).tolist()}
     else:
         open_test_data(ledger, cohort, fold.name, fold.test)
-        probabilities, calls = predict(fold.test)
-        np.savez(content := io.BytesIO(), probabilities=probabilities, calls=calls)
+        probabilities, calls, problems = predict(fold.test)
+        probabilities, calls = counted_wrong(probabilities, calls, cohort.labels[fold.test], problems)
+        listed = np.array(list(problems.items()), str)
+        np.savez(content := io.BytesIO(), probabilities=probabilities, calls=calls, problems=listed)
         write_atomically(path, content.getvalue())
-        ledger.append("test_scored", {}, key=fold.name)
-    return FoldPredictions(
-        fold.held_out or fold.name, cohort.labels[fold.test], cohort.groups[fold.test], probabilities, calls
-    )
+        ledger.append("test_scored", {"problems": sorted(problems.values())} if problems else {}, key=fold.name)
+    labels, groups = cohort.labels[fold.test], cohort.groups[fold.test]
+    return FoldPredictions(fold.held_out or fold.name, labels, groups, probabilities, calls, problems)
 
 
 def write_predictions(
@@ -60,10 +63,15 @@ def write_predictions(
     def in_words(chosen: np.ndarray) -> str:
         return "; ".join(np.atleast_1d(spelled[chosen]))
 
+    def result(made: FoldPredictions, at: int) -> list[object]:
+        if at in made.problems:
+            return [None, *[None] * len(names), made.problems[at]]
+        return [in_words(made.calls[at]), *made.probabilities[at].round(4).tolist(), None]
+
     rows = [
-        [cohort.names[row], fold.name, in_words(truth[row]), in_words(call), *probabilities.round(4).tolist()]
+        [cohort.names[row], fold.name, in_words(truth[row]), *result(made, at)]
         for fold, made in folds.items()
-        for row, call, probabilities in zip(fold.test, made.calls, made.probabilities, strict=True)
+        for at, row in enumerate(fold.test)
     ]
-    header = ["image", "fold", "label", "prediction", *(f"probability_{name}" for name in names)]
+    header = ["image", "fold", "label", "prediction", *(f"probability_{name}" for name in names), "problem"]
     write_atomically(ledger.folder / PRIVATE / "predictions.csv", to_csv([header, *rows]))

@@ -12,6 +12,7 @@ from signsmith.models.inference import Inputs, Toolkit, cohort_inputs
 from signsmith.models.signs import SignModel
 from signsmith.programs.sign import Sign
 from signsmith.programs.toolkit import Scene
+from signsmith.runs.seal import Predicted
 from signsmith.sandbox.pool import Sandbox
 from signsmith.sandbox.worker import ProgramFault
 from signsmith.search.measurements import Measurements
@@ -35,7 +36,9 @@ class MeasuredCohort:
         def sign_values(signs: Sequence[Sign], toolkit: Toolkit) -> np.ndarray:
             if toolkit != self.sandbox.toolkit:  # the model is from before an upgrade
                 with Sandbox(self.sandbox.settings, toolkit) as own:
-                    return cohort_inputs(self.cohort, rows, own).sign_values(signs, toolkit)
+                    values = (older := cohort_inputs(self.cohort, rows, own)).sign_values(signs, toolkit)
+                fresh.faults.update(older.faults)
+                return values
             try:
                 return self.measurements.read(signs, rows).values
             except ProgramFault:
@@ -43,10 +46,9 @@ class MeasuredCohort:
 
         return replace(fresh, sign_values=sign_values)
 
-    def predict(self, model: SignModel, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Probabilities and calls, as `runs.seal` takes them."""
+    def predict(self, model: SignModel, rows: np.ndarray) -> Predicted:
         outputs = model.infer(self.inputs(rows))
-        return outputs.probabilities, outputs.calls
+        return outputs.probabilities, outputs.calls, outputs.problems
 
     def rehearsals_like(self, rows: list[int]) -> Rehearsals:
         """In grey if most of these images are."""
