@@ -95,7 +95,10 @@ class _SignEstimator(BaseEstimator):
     def _infer(self, X: Sequence[Image]) -> Outputs:
         check_is_fitted(self, "model_")
         with Predictor(self.model_, self._study().sandbox) as predictor:
-            return self.model_.infer(predictor.inputs(_images(X)))
+            outputs = self.model_.infer(predictor.inputs(_images(X)))
+        for row, problem in outputs.problems.items():  # an array has no place to say so
+            raise InputError(f"Row {row} has no result. {problem} `Predictor` answers for each image apart.")
+        return outputs
 
 
 class SignClassifier(ClassifierMixin, _SignEstimator):

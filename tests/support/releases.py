@@ -22,6 +22,9 @@ def leaves(value, path=""):
     return {name: leaf for key, child in children for name, leaf in leaves(child, f"{path}/{key}").items()}
 
 
+ADDED = {"no_result", "problem"}  # keys of answers that earlier releases lack
+
+
 class Stored:
     def __init__(self, release: Path, folder: Path):
         shutil.unpack_archive(release / "stored.tar.xz", folder, filter="data")
@@ -48,6 +51,7 @@ class Stored:
             {path: None if set(aside) & set(path.split("/")) else leaf for path, leaf in leaves(answer).items()}
             for answer in (found, self.answer(name))
         )
+        found = {path: leaf for path, leaf in found.items() if path in expected or not ADDED & set(path.split("/"))}
         assert found.keys() == expected.keys(), f"only one has {sorted(found.keys() ^ expected.keys())}"
         changed = [
             f"{path} was {was!r} and is {found[path]!r}"

@@ -10,6 +10,7 @@ from signsmith.cohort.summary import FEW_IMAGES
 from signsmith.cohort.words import counted, first_few, spelling_key
 from signsmith.errors import InputError
 from signsmith.metrics.held_out import FoldPredictions, Scores, score
+from signsmith.metrics.no_result import counted_wrong, no_result_notes
 from signsmith.models.inference import cohort_inputs
 from signsmith.models.predictor import Predictor
 from signsmith.progress import Progress, silent
@@ -27,6 +28,7 @@ class Evaluation(Record):
     images: int
     unfamiliar: int
     unsure: int
+    no_result: dict[str, str]  # by image, why; these count as wrong
     test_openings: int
     ungrounded: bool
     author: str
@@ -80,7 +82,7 @@ def evaluate(
         openings = count_opening(data, rows)
         outputs = frozen.infer(cohort_inputs(data, rows, predictor.sandbox))
     labels = np.array([known[spelling_key(name)] for name in data.classes])[data.labels]
-    columns = labels, data.groups, outputs.probabilities, outputs.calls
+    columns = labels, data.groups, *counted_wrong(outputs.probabilities, outputs.calls, labels, outputs.problems)
     sites = enumerate(data.site_names or ("all",))
     scores = score(
         [FoldPredictions(name, *(column[data.sites == site] for column in columns)) for site, name in sites],
@@ -97,8 +99,7 @@ def evaluate(
         notes.append(
             f"The smallest class has {counted(fewest, 'image')}: too few to trust the scores or their intervals."
         )
-    if blank := int(outputs.unreadable.sum()):
-        notes.append(f"No sign could be measured on {blank:,} images. They are scored as if every sign were typical.")
+    notes += no_result_notes(outputs.problems.values())
     return Evaluation(
         balanced_accuracy=scores.overall["balanced_accuracy"].value,
         scores=scores,
@@ -106,6 +107,7 @@ def evaluate(
         images=len(data),
         unfamiliar=int(outputs.unfamiliar.sum()),
         unsure=int(outputs.unsure.sum()),
+        no_result={data.names[row]: problem for row, problem in outputs.problems.items()},
         test_openings=openings,
         ungrounded=manifest.ungrounded,
         author=manifest.author,

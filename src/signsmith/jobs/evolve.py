@@ -30,7 +30,8 @@ from signsmith.progress import Progress, silent
 from signsmith.reports.evolution import EvolutionLog, EvolveResult
 from signsmith.runs.folder import model_path
 from signsmith.runs.recording import split_identity
-from signsmith.runs.seal import write_predictions
+from signsmith.runs.seal import Predicted, write_predictions
+from signsmith.runs.sharing import require_place
 from signsmith.sandbox.tasks import Shared
 from signsmith.search.cost import Estimate, estimate_cost, genome_calls
 from signsmith.search.forecast import Forecast, forecast
@@ -63,6 +64,7 @@ def evolve(
     >>> signsmith.evolve(signsmith.load_study("moles/study.toml"), "runs/evolved").genome.trunk  # doctest: +SKIP
     'dinov2-small'
     """
+    require_place(out)
     return EvolveJob(study, out, progress, stop).run_and_stack()
 
 
@@ -120,13 +122,13 @@ class EvolveJob(HeldOutJob[EvolveResult]):
         yield from searches.models(self._data)
         self.search_notes = searches.library.notes if searches.library else []
 
-    def predict(self, name: str, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def predict(self, name: str, rows: np.ndarray) -> Predicted:
         """On the cached tokens of the frozen layers. Calls are booleans, with a column for each target."""
         model, inputs = load_frozen(self.ledger, name, ViTModel), cohort_inputs(self.cohort, rows, None)
         outputs = model.infer(replace(inputs, vit_logits=partial(self._data.logits, rows=rows)))
         if self._targets.multi_label:
-            return outputs.concepts, outputs.concepts >= model.cutoffs
-        return outputs.probabilities, np.eye(len(model.cutoffs), dtype=bool)[outputs.calls]
+            return outputs.concepts, outputs.concepts >= model.cutoffs, {}
+        return outputs.probabilities, np.eye(len(model.cutoffs), dtype=bool)[outputs.calls], {}
 
     def record_scores(self, made: dict[Fold, FoldPredictions]) -> None:
         names, present = self._targets.names, self._targets.present

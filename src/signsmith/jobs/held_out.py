@@ -18,7 +18,7 @@ from signsmith.progress import Progress
 from signsmith.runs import registry
 from signsmith.runs.folder import FINAL, PRIVATE, is_finished, open_run
 from signsmith.runs.recording import circumstances, sign_once, write_private_notes
-from signsmith.runs.seal import score_once, write_predictions
+from signsmith.runs.seal import Predicted, score_once, write_predictions
 from signsmith.sandbox.pool import Sandbox
 from signsmith.sandbox.tasks import TaskRunner
 from signsmith.search.freezing import SearchResult, freeze
@@ -89,8 +89,8 @@ class HeldOutJob(Job[SearchResult, Result]):
         return self.conclude()
 
     @abstractmethod
-    def predict(self, name: str, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The probabilities and calls of the model that is frozen under `name`."""
+    def predict(self, name: str, rows: np.ndarray) -> Predicted:
+        """By the model that is frozen under `name`."""
 
     @abstractmethod
     def record_scores(self, made: dict[Fold, FoldPredictions]) -> None: ...

@@ -24,6 +24,8 @@ from signsmith.reports.pages import write_report
 from signsmith.reports.results import RunResult
 from signsmith.reports.run_log import RunLog
 from signsmith.runs.recording import identity, write_private_notes
+from signsmith.runs.seal import Predicted
+from signsmith.runs.sharing import require_place
 from signsmith.search.freezing import SearchResult, load_frozen
 from signsmith.search.literature import require_evidence
 from signsmith.search.measured_cohort import CACHE_NAME, MeasuredCohort
@@ -57,6 +59,7 @@ def run(study: Study, out: Path | str, progress: Progress = silent, stop: thread
     >>> signsmith.run(study, "runs/example").status
     'finished'
     """
+    require_place(out)
     require_evidence(study)
     cohort = load_cohort(study.cohort, progress)
     if study.cohort.label_column is None and not Path(out, LEDGER).exists():
@@ -82,7 +85,7 @@ class RunJob(HeldOutJob[RunResult]):
         yield from searches.models()
         self.search_notes = searches.warnings + (library.notes if library else [])
 
-    def predict(self, name: str, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def predict(self, name: str, rows: np.ndarray) -> Predicted:
         return self._measured.predict(load_frozen(self.ledger, name, SignModel), rows)
 
     def record_scores(self, made: dict[Fold, FoldPredictions]) -> None:

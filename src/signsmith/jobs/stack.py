@@ -23,6 +23,8 @@ from signsmith.progress import Progress, silent
 from signsmith.reports.stack import StackLog, StackResult
 from signsmith.runs import registry
 from signsmith.runs.recording import identity
+from signsmith.runs.seal import Predicted
+from signsmith.runs.sharing import require_place
 from signsmith.search.backbone import load_basis
 from signsmith.search.freezing import SearchResult, load_frozen
 from signsmith.search.measured_cohort import CACHE_NAME, MeasuredCohort
@@ -53,6 +55,7 @@ def stack(
     >>> signsmith.stack(signsmith.load_study("moles/study.toml"), "runs/stack").inputs  # doctest: +SKIP
     ('vit', 'resnet', 'signs')
     """
+    require_place(out)
     return StackJob(study, out, progress, stop).run()
 
 
@@ -90,11 +93,12 @@ class StackJob(HeldOutJob[StackResult]):
                 signs = {}
             yield from self._stacks.models(self._basis, due, signs, [fold.name for fold in self.plan.folds])
 
-    def predict(self, name: str, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def predict(self, name: str, rows: np.ndarray) -> Predicted:
         """With a first axis for the meta-classifiers: one opening scores a stack and all that was frozen beside it."""
         model = replace(load_frozen(self.ledger, name, StackModel), backbone=self._basis.backbone)
-        every = model.infer_with_rivals(self._stacks.inputs(rows)).values()
-        return np.stack([each.probabilities for each in every]), np.stack([each.calls for each in every])
+        every = list(model.infer_with_rivals(self._stacks.inputs(rows)).values())
+        probabilities = np.stack([each.probabilities for each in every])
+        return probabilities, np.stack([each.calls for each in every]), every[0].problems
 
     def record_scores(self, made: dict[Fold, FoldPredictions]) -> None:
         rivals: dict[str, dict[Fold, FoldPredictions]] = {}

@@ -1,7 +1,7 @@
 """Held-out predictions, and their scores with patient-level bootstrap intervals."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -20,6 +20,7 @@ class FoldPredictions:
     groups: np.ndarray
     probabilities: np.ndarray
     calls: np.ndarray
+    problems: dict[int, str] = field(default_factory=dict)  # by row, why it had no result and counts as wrong
 
 
 class FoldScores(Record):

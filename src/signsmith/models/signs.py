@@ -72,8 +72,8 @@ class SignModel:
             learner.probabilities(values),
             self.thresholds,
             unfamiliar=learner.ood_distance(values) > learner.novelty_limit,
-            unreadable=np.isnan(values).all(1),
             signs=values,
+            problems=inputs.problems(values),
         )
 
     def measure(self, inputs: Inputs) -> np.ndarray:

@@ -39,7 +39,6 @@ if TYPE_CHECKING:
 Input = Literal["vit", "resnet", "concepts", "signs", "single"]
 READS: dict[Input, str] = {"vit": "patches", "resnet": "resnet", "concepts": "concepts", "single": "pooled"}
 STACK = "stack"
-IMAGES_AT_ONCE = 64
 
 
 class MetaClassifier(Record):
@@ -109,19 +108,20 @@ class StackModel:
             each = [self._probabilities(name, logits, encoded) for name in self.manifest.meta_classifiers]
             batches.append((ood.unfamiliar(encoded["pooled"]), decision_rule.sigmoid(encoded["concepts"]), *each))
         unfamiliar, concepts, *probabilities = map(np.concatenate, zip(*batches, strict=True))
+        rest = {"unfamiliar": unfamiliar, "concepts": concepts, "signs": values, "problems": inputs.problems(values)}
         return {
-            name: Outputs.decided(each, self.thresholds, unfamiliar=unfamiliar, concepts=concepts, signs=values)
+            name: Outputs.decided(each, self.thresholds, **rest)
             for name, each in zip(self.manifest.meta_classifiers, probabilities, strict=True)
         }
 
     def _first_level(self, inputs: Inputs, values: np.ndarray) -> Iterator[tuple[Weights, dict[Input, np.ndarray]]]:
-        """For each batch of images, their encodings and the logits of every first-level classifier."""
+        """Each image's encodings and first-level logits. One at a time, since rounding varies with a batch's size."""
         if self.backbone is None:
             raise InputError("This file is the record of a held-out fold. Predict with its run's model.signsmith.")
         manifest, layout = self.manifest, self.manifest.layout
         known = inputs.encodings(self.backbone) if inputs.encodings else None
-        for start in range(0, len(inputs.items), IMAGES_AT_ONCE):
-            batch = slice(start, start + IMAGES_AT_ONCE)
+        for row in range(len(inputs.items)):
+            batch = slice(row, row + 1)
             if manifest.networks or not known:
                 pixels = prepare(map(inputs.load, inputs.items[batch]), layout.genome.image_size)
             encoded = {part: known[part][batch] for part in known} if known else layout.parts(self._encoder(pixels))

@@ -82,7 +82,7 @@ class ViTModel:
             unfamiliar = self.ood.unfamiliar(features) if self.ood else never
         if self.manifest.concepts:
             nothing, concepts = np.zeros((len(never), 0)), decision_rule.sigmoid(logits)
-            return Outputs(nothing, never.astype(int), never, unfamiliar, never, concepts)
+            return Outputs(nothing, never.astype(int), never, unfamiliar, concepts)
         return Outputs.decided(softmax(logits.astype(float)), self.cutoffs, unfamiliar=unfamiliar)
 
     def save(self, path: Path) -> None:

@@ -11,6 +11,7 @@ from signsmith.boundary.signature import anchor_path
 from signsmith.cohort.summary import CohortSummary
 from signsmith.cohort.words import first_few
 from signsmith.metrics.held_out import Scores
+from signsmith.metrics.no_result import no_result_notes
 from signsmith.models.loading import load_signs
 from signsmith.models.signs import SignModel
 from signsmith.reports.results import RoundSummary, RunResult, SignSummary, Usage
@@ -105,6 +106,7 @@ class RunLog:
     def notes(self) -> list[str]:
         """What a reader should know before trusting the score."""
         notes = [*self._doubts(), *self.latest("sealed").get("notes", []), *self.cohort.warnings, *self.cohort.notes]
+        notes += no_result_notes(text for each in self.of_kind("test_scored") for text in each.data.get("problems", []))
         if self.identity.get("program"):
             by_reason = defaultdict(list)
             for name, reason in self.left_out.items():

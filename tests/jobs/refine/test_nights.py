@@ -1,4 +1,5 @@
 import sqlite3
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from signsmith.cohort.loading import load_cohort
 from signsmith.jobs.refine.approval import approve, roll_back, status
 from signsmith.jobs.refine.journal import open_journal
 from signsmith.jobs.refine.patient_split import PatientSplit
+from signsmith.models.signs import SignModel
 from signsmith.runs import registry
 from signsmith.sandbox.pool import Sandbox
 
@@ -97,6 +99,20 @@ def test_a_champion_from_before_an_upgrade_is_tested_with_its_own_toolkit(clinic
         second["test"]["won"] and load_model(clinic.out).toolkit != load_model(clinic.out / first.champion.path).toolkit
     )
     assert audit(clinic.out).status == "passed"
+
+
+def test_an_image_with_no_result_counts_against_its_model(clinic, night, monkeypatch):
+    night()
+    clinic.add(60)
+    infer = SignModel.infer
+
+    def failing(model, inputs):
+        return replace(infer(model, inputs), problems=dict.fromkeys(range(len(inputs.items)), "It crashed."))
+
+    monkeypatch.setattr(SignModel, "infer", failing)
+    result = night()
+    assert (result.test.won, result.test.champion, result.test.challenger) == (False, 0, 0)
+    assert any("no result from the challenger, and count as wrong. It crashed." in note for note in result.notes)
 
 
 def test_tests_are_paced_counted_and_limited(clinic, server, night):

@@ -55,7 +55,9 @@ def fit(arrays: Weights, settings: dict[str, Any]) -> tuple[Weights, dict[str, A
 def logits(arrays: Weights, settings: dict[str, Any]) -> tuple[Weights, dict[str, Any]]:
     """Of a trained network, for some `rows` of `inputs`."""
     model = ViT(Genome.model_validate(settings["genome"]), arrays)
-    return {"logits": as_array(model.classify(_features(model, arrays["inputs"], arrays["rows"])))}, {}
+    # One at a time, since rounding varies with a batch's size.
+    each = [model.classify(_features(model, arrays["inputs"], row)) for row in arrays["rows"][:, None]]
+    return {"logits": as_array(torch.cat(each))}, {}
 
 
 def pace(_: Weights, settings: dict[str, Any]) -> tuple[Weights, dict[str, Any]]:

@@ -9,6 +9,7 @@ import numpy as np
 from signsmith.cohort.words import first_few, spelling_key
 from signsmith.jobs.refine.night import Night
 from signsmith.jobs.refine.patient_split import FILE_NAME, PatientSplit
+from signsmith.metrics.no_result import no_result_notes
 from signsmith.metrics.promotion_rule import FEWEST_OF_A_CLASS, Pairs, next_level, paired_test
 from signsmith.models.interface import FrozenModel
 from signsmith.runs import registry
@@ -71,7 +72,8 @@ class PromotionTest:
             self.journal.record("comparison_opened", opened)
         elif not terms.items() <= opened.items():
             return "Tonight's test was interrupted, and its patients or models have changed since."
-        right = (self._calls_rightly(self.journal.load(each), rows) for each in (champion, challenger))
+        rivals = {"champion": champion, "challenger": challenger}
+        right = (self._calls_rightly(self.journal.load(each), rows, role) for role, each in rivals.items())
         result = paired_test(
             Pairs(cohort.labels[rows], cohort.groups[rows], cohort.sites[rows], *right), opened["level"]
         )
@@ -80,10 +82,14 @@ class PromotionTest:
         self.journal.record("comparison", result.model_dump() | outcome)
         return ""
 
-    def _calls_rightly(self, model: FrozenModel, rows: np.ndarray) -> np.ndarray:
+    def _calls_rightly(self, model: FrozenModel, rows: np.ndarray, role: str) -> np.ndarray:
         """Classes are matched by name, since a model need not know those of tonight's cohort."""
         known, true = (np.array(list(map(spelling_key, each.classes))) for each in (model.manifest, self.cohort))
-        return known[model.infer(self._inputs(rows)).calls] == true[self.cohort.labels[rows]]
+        outputs = model.infer(self._inputs(rows))
+        right = known[outputs.calls] == true[self.cohort.labels[rows]]
+        right[list(outputs.problems)] = False
+        self._notes.extend(no_result_notes(outputs.problems.values(), role))
+        return right
 
     def _pool(self, name: str) -> np.ndarray:
         cohort = self.cohort
