@@ -18,14 +18,14 @@ from signsmith.cli import app
 from signsmith.metrics.no_result import counted_wrong
 from signsmith.programs.phantoms import Spot, draw
 
-# They fail on an image 65 pixels wide, and crash on one 65 high.
-CHECKED = "SEEN.append(0)\nif len(scene.image) == 65: os._exit(1)\nassert scene.image.shape[1] != 65\nreturn "
+# They fail on an image 65 pixels wide, and crash on one 63 high.
+CHECKED = "SEEN.append(0)\nif len(scene.image) == 63: os._exit(1)\nassert scene.image.shape[1] != 65\nreturn "
 PROGRAM = program(
     sign("area", f"{CHECKED}scene.lesion.mean() + (len(SEEN) > 60)"),
     sign("spread", f"{CHECKED}scene.grey[scene.lesion].std()"),
     preamble=f"{ESCAPE}SEEN = []\n",
 )
-FAILING, CRASHING = (64, 65), (65, 64)
+FAILING, CRASHING = (64, 65), (63, 64)
 ODD_ONE = "images/mole-020.jpg"
 
 

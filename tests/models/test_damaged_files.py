@@ -61,6 +61,7 @@ def test_a_damaged_model_loads_or_is_refused(finished_run, tmp_path):
         0,
     )
     for attempt in range(150):
+        (tmp_path / "model").unlink(missing_ok=True)
         if attempt % 3:
             manifest = (
                 with_one_value_replaced(json.loads(stored.manifest), rng)
