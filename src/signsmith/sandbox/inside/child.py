@@ -84,7 +84,16 @@ class Child:
 class MeteredChild(Child):
     """Limited by the time that it computes or sleeps. Time spent waiting for a core or a disk is the machine's."""
 
-    _looked, _asleep = 0.0, 0.0
+    def __init__(self, work: Callable[[int], None], null: int) -> None:
+        def metered(pipe: int) -> None:
+            # Where /proc hides other processes, as on many shared servers, only the child itself may open this.
+            with open("/proc/self/stat", "rb") as status, socket.socket(fileno=os.dup(pipe)) as own_end:  # noqa: PTH123
+                socket.send_fds(own_end, [b"."], [status.fileno()])
+            work(pipe)
+
+        super().__init__(metered, null)
+        (self._status,) = socket.recv_fds(self.pipe, 1, 1)[1]
+        self._looked, self._asleep = 0.0, 0.0
 
     def ask(self, frame: bytes, seconds: float, limit: int = frames.MAX_ANSWER_BYTES) -> bytes:
         """`seconds` count from the fork, so they cover what it did before it was asked."""
@@ -92,12 +101,15 @@ class MeteredChild(Child):
         return super().ask(frame, seconds - self.clock(), limit)
 
     def clock(self) -> float:
-        with open(f"/proc/{self.pid}/stat", "rb", buffering=0) as file:  # noqa: PTH123
-            state, *fields = file.read().rpartition(b")")[2].split()
+        state, *fields = os.pread(self._status, 1024, 0).rpartition(b")")[2].split()
         before, self._looked = self._looked, time.monotonic()
         if state == b"S":
             self._asleep += min(self._looked - before, GLANCE_SECONDS)  # any more, and the supervisor was held up
         return self._asleep + (int(fields[10]) + int(fields[11])) / os.sysconf("SC_CLK_TCK")  # utime and stime
+
+    def end(self) -> None:
+        super().end()
+        os.close(self._status)
 
 
 def reply(frame: bytes) -> None:
