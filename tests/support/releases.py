@@ -22,6 +22,9 @@ def leaves(value, path=""):
     return {name: leaf for key, child in children for name, leaf in leaves(child, f"{path}/{key}").items()}
 
 
+ADDED = {"no_result", "problem"}  # keys of answers that earlier releases lack
+
+
 class Stored:
     def __init__(self, release: Path, folder: Path):
         shutil.unpack_archive(release / "stored.tar.xz", folder, filter="data")
@@ -43,12 +46,13 @@ class Stored:
         return json.loads(done.stdout)
 
     def assert_same(self, name, found, aside=(), tolerance=0):
-        """Every key that the release gave, with the same value unless it is under a key that is `aside`."""
+        """The same keys but for those `ADDED`, and the same values save under the keys that are `aside`."""
         found, expected = (
             {path: None if set(aside) & set(path.split("/")) else leaf for path, leaf in leaves(answer).items()}
             for answer in (found, self.answer(name))
         )
-        assert found.keys() >= expected.keys(), f"gone: {sorted(expected.keys() - found.keys())}"
+        found = {path: leaf for path, leaf in found.items() if path in expected or not ADDED & set(path.split("/"))}
+        assert found.keys() == expected.keys(), f"only one has {sorted(found.keys() ^ expected.keys())}"
         changed = [
             f"{path} was {was!r} and is {found[path]!r}"
             for path, was in expected.items()

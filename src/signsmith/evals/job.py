@@ -29,6 +29,7 @@ from signsmith.runs.aliases import write_aliases
 from signsmith.runs.folder import PRIVATE, open_run, run_id
 from signsmith.runs.recording import split_identity
 from signsmith.runs.seal import open_test_data
+from signsmith.runs.sharing import require_place
 from signsmith.search.cost import Estimate, SearchCalls, estimate_cost, sign_calls
 from signsmith.storage import sha256, write_atomically
 from signsmith.study.settings import Study
@@ -76,6 +77,7 @@ def benchmark(study: Study, out: Path | str, plan: Plan | None = None, progress:
     >>> [arm.name for arm in benchmark(signsmith.load_study("moles/study.toml"), "bench", plan).arms]
     ['handcrafted']
     """
+    require_place(out)
     return BenchmarkJob(study, out, plan or Plan(), progress).run()
 
 

@@ -11,6 +11,7 @@ from signsmith.cohort.words import counted, first_few, spelling_key
 from signsmith.errors import InputError
 from signsmith.jobs.overlap import find_overlap
 from signsmith.metrics.held_out import FoldPredictions, Scores, score
+from signsmith.metrics.no_result import counted_wrong, no_result_notes
 from signsmith.models.inference import cohort_inputs
 from signsmith.models.predictor import Predictor
 from signsmith.progress import Progress, silent
@@ -28,6 +29,7 @@ class Evaluation(Record):
     external: bool | None  # None where that could not be checked; the first note says why
     unfamiliar: int
     unsure: int
+    no_result: dict[str, str]  # by image, why; these count as wrong
     test_openings: int
     ungrounded: bool
     author: str
@@ -87,7 +89,7 @@ def evaluate(
         openings = count_opening(data, rows)
         outputs = frozen.infer(cohort_inputs(data, rows, predictor.sandbox))
     labels = np.array([known[spelling_key(name)] for name in data.classes])[data.labels]
-    columns = labels, data.groups, outputs.probabilities, outputs.calls
+    columns = labels, data.groups, *counted_wrong(outputs.probabilities, outputs.calls, labels, outputs.problems)
     sites = enumerate(data.site_names or ("all",))
     scores = score(
         [FoldPredictions(name, *(column[data.sites == site] for column in columns)) for site, name in sites],
@@ -100,8 +102,7 @@ def evaluate(
         notes.append(
             f"The smallest class has {counted(fewest, 'image')}: too few to trust the scores or their intervals."
         )
-    if blank := int(outputs.unreadable.sum()):
-        notes.append(f"No sign could be measured on {blank:,} images. They are scored as if every sign were typical.")
+    notes += no_result_notes(outputs.problems.values())
     return Evaluation(
         balanced_accuracy=scores.overall["balanced_accuracy"].value,
         scores=scores,
@@ -110,6 +111,7 @@ def evaluate(
         external=overlap.external,
         unfamiliar=int(outputs.unfamiliar.sum()),
         unsure=int(outputs.unsure.sum()),
+        no_result={data.names[row]: problem for row, problem in outputs.problems.items()},
         test_openings=openings,
         ungrounded=manifest.ungrounded,
         author=manifest.author,

@@ -20,7 +20,7 @@ from signsmith.runs import registry
 from signsmith.runs.aliases import write_aliases
 from signsmith.runs.folder import FINAL, PRIVATE, is_finished, open_run
 from signsmith.runs.recording import circumstances, sign_once, write_private_notes
-from signsmith.runs.seal import score_once, write_predictions
+from signsmith.runs.seal import Predicted, score_once, write_predictions
 from signsmith.sandbox.pool import Sandbox
 from signsmith.sandbox.tasks import TaskRunner
 from signsmith.search.freezing import SearchResult, freeze
@@ -98,8 +98,8 @@ class HeldOutJob(Job[SearchResult, Result]):
         return self.conclude()
 
     @abstractmethod
-    def predict(self, name: str, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The probabilities and calls of the model that is frozen under `name`."""
+    def predict(self, name: str, rows: np.ndarray) -> Predicted:
+        """By the model that is frozen under `name`."""
 
     @abstractmethod
     def record_scores(self, made: dict[Fold, FoldPredictions]) -> None: ...
