@@ -11,6 +11,7 @@ import platformdirs
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from signsmith.errors import InputError
+from signsmith.failed_writes import ANOTHER_HOME, writing
 
 
 class Record(BaseModel):
@@ -33,16 +34,17 @@ def canonical_json(value: Any) -> str:
 
 def write_atomically(path: Path, content: bytes | str, mode: int = 0o666) -> None:
     """Leave either the old file or the whole new one, whenever the process dies."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-            file.write(content.encode() if isinstance(content, str) else content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(f".{uuid.uuid4().hex}.partial")
+        try:
+            with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+                file.write(content.encode() if isinstance(content, str) else content)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 def require_version(found: object, supported: int, what: str) -> None:
@@ -75,10 +77,15 @@ def read_record(path: Path, kind: type[Stored], version: int) -> Stored:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def home_folder() -> Path:
+def home_path() -> Path:
     """What outlives single runs: the signing key, anchors, reviews, and the counts of openings and feedback."""
-    folder = Path(os.environ.get("SIGNSMITH_HOME") or platformdirs.user_data_dir("signsmith"))
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return Path(os.environ.get("SIGNSMITH_HOME") or platformdirs.user_data_dir("signsmith"))
+
+
+def home_folder() -> Path:
+    """The `home_path`, made if need be, for those who write there."""
+    with writing(folder := home_path(), ANOTHER_HOME):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
 
 
