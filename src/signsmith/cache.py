@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
+from signsmith.failed_writes import writing, writing_database
 from signsmith.storage import canonical_json, sha256
 
 FORMAT_VERSION = 2
@@ -25,8 +26,10 @@ class Cache:
     """One SQLite file, which no other run reads. Thread-safe. Without a `path`, all is computed afresh."""
 
     def __init__(self, path: Path | None = None) -> None:
-        self._lock, self._database = threading.Lock(), _open(path) if path else None
-        if self._database:
+        self._lock, self._path, self._database = threading.Lock(), path, None
+        if path:
+            with writing(path), writing_database(path):
+                self._database = _open(path)
             weakref.finalize(self, self._database.close)
 
     def get(self, key: str) -> bytes | None:
@@ -52,8 +55,8 @@ class Cache:
         return []
 
     def _write(self, statement: str, rows: Iterable[tuple[object, ...]]) -> None:
-        if self._database:
-            with self._lock, self._database:
+        if self._path and self._database:
+            with self._lock, writing_database(self._path), self._database:
                 self._database.executemany(statement, rows)
 
 

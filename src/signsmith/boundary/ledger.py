@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from signsmith.errors import InputError
+from signsmith.failed_writes import writing
 from signsmith.storage import Record, canonical_json, require_version, sha256
 
 FORMAT_VERSION = 1
@@ -88,8 +89,9 @@ class Ledger:
         self.folder = folder
         self.path = folder / FILE_NAME
         self._lock = threading.RLock()
-        folder.mkdir(parents=True, exist_ok=True)
-        with self.path.open("a+b") as file:
+        with writing(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+        with writing(self.path), self.path.open("a+b") as file:
             file.seek(0)
             file.truncate(file.read().rfind(b"\n") + 1)  # a kill can leave half a line, which nothing acted on
         self.entries = read_entries(self.path)
@@ -113,12 +115,13 @@ class Ledger:
             fields["hash"] = entry_hash(fields)
             size = self.path.stat().st_size
             try:
-                with self.path.open("ab") as file:
+                with writing(self.path), self.path.open("ab") as file:
                     file.write(canonical_json(fields).encode() + b"\n")
                     file.flush()
                     os.fsync(file.fileno())
             except BaseException:
-                os.truncate(self.path, size)  # or, after a full disk, the next entry would follow half a line
+                with writing(self.path):
+                    os.truncate(self.path, size)  # or, after a full disk, the next entry would follow half a line
                 raise
             entry = Entry.model_validate(fields)
             self.entries.append(entry)

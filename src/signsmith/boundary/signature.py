@@ -10,7 +10,8 @@ from filelock import FileLock
 
 from signsmith.boundary.ledger import Entry, Ledger
 from signsmith.errors import InputError
-from signsmith.storage import Record, canonical_json, home_folder, read_record, sha256, write_atomically
+from signsmith.failed_writes import ANOTHER_HOME, require_writable, writing
+from signsmith.storage import Record, canonical_json, home_folder, home_path, read_record, sha256, write_atomically
 
 FORMAT_VERSION = 1
 FILE_NAME = "signature.json"
@@ -42,7 +43,7 @@ class SignedHead(Record):
 
 
 def anchor_path(run_id: str) -> Path:
-    return home_folder() / "anchors" / f"{sha256(run_id)[:32]}.json"  # hashed, since an audited ledger supplies the id
+    return home_path() / "anchors" / f"{sha256(run_id)[:32]}.json"  # hashed, since an audited ledger supplies the id
 
 
 def read_signed_head(path: Path) -> SignedHead:
@@ -56,9 +57,16 @@ def sign_head(ledger: Ledger, run_id: str) -> Path:
         run=run_id, entries=len(ledger.entries), head=ledger.entries[-1].hash, public_key=own_public_key()
     )
     text = head.model_copy(update={"signature": key.sign(head.message).hex()}).model_dump_json(indent=1)
-    write_atomically(anchor_path(run_id), text)
+    with writing(home_folder(), ANOTHER_HOME):
+        write_atomically(anchor_path(run_id), text)
     write_atomically(ledger.folder / FILE_NAME, text)
     return anchor_path(run_id)
+
+
+def require_signing() -> None:
+    """That a ledger can be signed, which is otherwise found out only once all the work is done."""
+    _signing_key()
+    require_writable(anchor_path("").parent, ANOTHER_HOME)
 
 
 def own_public_key() -> str:
@@ -67,7 +75,7 @@ def own_public_key() -> str:
 
 def _signing_key() -> Ed25519PrivateKey:
     path = home_folder() / "signing-key.pem"
-    with FileLock(path.with_suffix(".lock")):
+    with writing(path, ANOTHER_HOME), FileLock(path.with_suffix(".lock")):
         if not path.exists():
             form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
             write_atomically(path, Ed25519PrivateKey.generate().private_bytes(*form), mode=0o600)

@@ -9,10 +9,11 @@ from signsmith.agents.providers import kinds, provider_class
 from signsmith.errors import SignsmithError
 from signsmith.programs.parsing import parse_program
 from signsmith.programs.phantoms import Spot, draw
+from signsmith.runs.folder import require_home
 from signsmith.sandbox.backend import library_versions
 from signsmith.sandbox.pool import Sandbox
 from signsmith.sandbox.settings import SandboxSettings
-from signsmith.storage import Record, home_folder
+from signsmith.storage import Record, home_path
 
 TRIAL = """
 from signsmith.programs import toolkit as tk
@@ -62,12 +63,11 @@ def _sandbox(kind: Literal["docker", "kernel"]) -> Requirement:
 
 def _home() -> Requirement:
     try:
-        folder = home_folder()
-        problem = "" if os.access(folder, os.W_OK) else f"{folder} is not writable"
-    except OSError as error:
-        problem = str(error)
-    fix = "Set SIGNSMITH_HOME to a folder that you can write to." if problem else ""
-    return Requirement(name="home folder", ok=not problem, detail=problem or str(folder), fix=fix)
+        require_home()
+    except (SignsmithError, OSError) as error:
+        fix = "Set SIGNSMITH_HOME to a folder that you can write to."
+        return Requirement(name="home folder", ok=False, detail=str(error), fix=fix)
+    return Requirement(name="home folder", ok=True, detail=str(home_path()))
 
 
 def _optional() -> Iterator[Requirement]:

@@ -1,5 +1,6 @@
 """A run's folder: who may write to it, and whether a command starts it, resumes it or finds it finished."""
 
+import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,11 +12,14 @@ from filelock import FileLock, Timeout
 
 from signsmith.boundary import ledger as ledger_format
 from signsmith.boundary.ledger import Ledger
-from signsmith.boundary.signature import anchor_path
+from signsmith.boundary.signature import anchor_path, require_signing
 from signsmith.errors import InputError, RunFailure
+from signsmith.failed_writes import WriteFailure, require_writable, writing
+from signsmith.runs import registry
 
 PRIVATE = "private"
 FINAL = "final"  # the search on all the data, whose model is the one to use
+ANOTHER_OUT = "give --out another folder"
 
 
 def model_path(run: Path, search: str = FINAL) -> Path:
@@ -42,24 +46,34 @@ def require_run(run: Path) -> Path:
 
 
 def require_free(run: Path) -> None:
-    """A run goes into an empty folder or its own, never among other files."""
-    is_new = not (run / ledger_format.FILE_NAME).exists()
-    if is_new and run.is_dir() and any(path.name != PRIVATE and path.name[0] != "." for path in run.iterdir()):
+    """A run goes into its own folder, or an empty one that can be written. It is quick, so ask before slow work."""
+    if os.path.lexists(run / ledger_format.FILE_NAME):
+        return
+    try:
+        require_writable(run, ANOTHER_OUT)
+    except WriteFailure as failure:
+        raise InputError(str(failure)) from None
+    if run.is_dir() and any(path.name != PRIVATE and path.name[0] != "." for path in run.iterdir()):
         raise InputError(f"{run} holds other files. Give --out a new or empty folder.")
+    require_home()
+
+
+def require_home() -> None:
+    """That SIGNSMITH_HOME takes what a job will write there."""
+    registry.require_counting()
+    require_signing()
 
 
 @contextmanager
 def locked(run: Path) -> Iterator[None]:
-    try:
+    lock = FileLock(run / PRIVATE / "lock", timeout=0)
+    with writing(run / PRIVATE, "copy the run to another folder"):
         (run / PRIVATE).mkdir(parents=True, exist_ok=True)
         (run / PRIVATE).chmod(0o700)
-    except OSError as error:
-        raise InputError(f"{run} cannot be a run's folder: {error.strerror}.") from None
-    lock = FileLock(run / PRIVATE / "lock", timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise RunFailure(f"Another signsmith is working in {run}. Wait for it, or choose another --out.") from None
+        try:
+            lock.acquire()
+        except Timeout:
+            raise RunFailure(f"Another signsmith is working in {run}. Wait for it, or choose another --out.") from None
     try:
         for draft in run.rglob(".*.partial"):  # left by a kill
             draft.unlink()
@@ -88,6 +102,7 @@ def open_run(run: Path, identity: dict[str, Any], circumstances: dict[str, Any])
         if not ledger.entries:
             ledger.append("run_started", {"run": uuid.uuid4().hex, "identity": identity, **circumstances}, key="run")
         elif not is_finished(ledger):
+            require_home()
             ledger.append("run_resumed", circumstances)
         yield ledger
 

@@ -6,13 +6,16 @@ Counts belong to images, by the hash of their pixels, so that renaming, adding o
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal
 
 from signsmith.errors import BudgetSpent
+from signsmith.failed_writes import ANOTHER_HOME, require_writable, writing_database
 from signsmith.programs.sign import Sign
-from signsmith.storage import canonical_json, home_folder, require_version, sha256
+from signsmith.storage import canonical_json, home_folder, home_path, require_version, sha256
 
 FORMAT_VERSION = 1
+FILE_NAME = "registry.sqlite"
 SCHEMA = """
     CREATE TABLE IF NOT EXISTS members (images TEXT, image TEXT, PRIMARY KEY (images, image)) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS events (kind TEXT, name TEXT, images TEXT, amount INTEGER, PRIMARY KEY (kind, name));
@@ -23,12 +26,38 @@ Kind = Literal["opening", "feedback", "development"]
 
 
 @contextmanager
-def _transaction() -> Iterator[sqlite3.Connection]:
-    path = home_folder() / "registry.sqlite"
-    with closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as database:
+def _connection(path: Path) -> Iterator[tuple[sqlite3.Connection, bool]]:
+    """With whether it has no tables yet."""
+    with (
+        writing_database(path, ANOTHER_HOME),
+        closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as database,
+    ):
         if version := database.execute("PRAGMA user_version").fetchone()[0]:
             require_version(version, FORMAT_VERSION, str(path))
-        else:
+        yield database, not version
+
+
+def _rows(query: str, *values: str) -> list[Any]:
+    """Reading writes nothing, so it works in a home that is read-only, or that was never made."""
+    try:
+        (path := home_path() / FILE_NAME).stat()
+    except FileNotFoundError:
+        return []
+    with _connection(path) as (database, is_new):
+        return [] if is_new else database.execute(query, values).fetchall()
+
+
+def require_counting() -> None:
+    """That events can be counted, for a job to ask before its slow work."""
+    require_writable(home_folder(), ANOTHER_HOME)
+    with _transaction() as database:
+        database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")  # a write that changes nothing
+
+
+@contextmanager
+def _transaction() -> Iterator[sqlite3.Connection]:
+    with _connection(home_folder() / FILE_NAME) as (database, is_new):
+        if is_new:
             database.executescript(f"{SCHEMA} PRAGMA user_version = {FORMAT_VERSION};")
         database.execute("BEGIN IMMEDIATE")
         yield database
@@ -65,23 +94,23 @@ def count(kind: Kind, name: str, digests: Iterable[str], amount: int = 1, limit:
 
 
 def total(kind: Kind, digests: Iterable[str]) -> int:
-    with _transaction() as database:
-        return _largest_total(database, kind, _image_set(database, digests))
+    return max(totals_by_image(kind, digests, besides=""), default=0)
 
 
 def totals_by_image(kind: Kind, digests: Iterable[str], besides: str) -> list[int]:
     """Each image's own total, less the event named `besides`."""
-    query = "SELECT image, SUM(amount) FROM events JOIN members USING (images) WHERE kind = ? AND name != ? GROUP BY 1"
-    with _transaction() as database:
-        totals = dict(database.execute(query, (kind, besides)))
+    query = """
+        WITH totals AS (SELECT images, SUM(amount) AS amount FROM events WHERE kind = ? AND name != ? GROUP BY images)
+        SELECT image, SUM(amount) FROM totals JOIN members USING (images) GROUP BY image
+    """
+    totals = dict(_rows(query, kind, besides))
     return [totals.get(digest[:24], 0) for digest in digests]
 
 
 def concerned(kind: Kind, name: str, digests: Iterable[str]) -> list[bool]:
     """Whether an event concerned each of these images."""
-    with _transaction() as database:
-        query = "SELECT image FROM members JOIN events USING (images) WHERE kind = ? AND name = ?"
-        members = {image for (image,) in database.execute(query, (kind, name))}
+    query = "SELECT image FROM members JOIN events USING (images) WHERE kind = ? AND name = ?"
+    members = {image for (image,) in _rows(query, kind, name)}
     return [digest[:24] in members for digest in digests]
 
 
@@ -102,7 +131,6 @@ def record_review(task: str, classes: Sequence[str], sign: Sign, accepted: bool)
 
 def rejected(task: str, classes: Sequence[str]) -> set[str]:
     """The names and digests of the signs whose latest review, for this task or these classes, is a rejection."""
-    with _transaction() as database:
-        query = "SELECT name, digest, accepted FROM reviews WHERE task = ? OR classes = ? ORDER BY rowid"
-        latest = {key: accepted for *keys, accepted in database.execute(query, _scope(task, classes)) for key in keys}
+    query = "SELECT name, digest, accepted FROM reviews WHERE task = ? OR classes = ? ORDER BY rowid"
+    latest = {key: accepted for *keys, accepted in _rows(query, *_scope(task, classes)) for key in keys}
     return {key for key, accepted in latest.items() if not accepted}
