@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from signsmith.boundary.ledger import Ledger
 from signsmith.errors import BudgetSpent, RunFailure
 from signsmith.evidence.library import Passage
+from signsmith.failed_writes import writing_database
 
 if TYPE_CHECKING:
     from langgraph.graph import StateGraph
@@ -31,7 +32,11 @@ def run_graph(
     for retired in ("LANGCHAIN_TRACING", "LANGCHAIN_HANDLER"):  # LangChain refuses to run while one is set
         os.environ.pop(retired, None)
     checkpoints.parent.mkdir(parents=True, exist_ok=True)
-    with closing(sqlite3.connect(checkpoints, check_same_thread=False)) as connection, tracing_context(enabled=False):
+    with (
+        writing_database(checkpoints),
+        closing(sqlite3.connect(checkpoints, check_same_thread=False)) as connection,
+        tracing_context(enabled=False),
+    ):
         saver = SqliteSaver(connection, serde=JsonPlusSerializer(allowed_msgpack_modules=None))
         config: Any = {"configurable": {"thread_id": thread}, "recursion_limit": steps}
         compiled = graph.compile(checkpointer=saver)

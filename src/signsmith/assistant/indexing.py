@@ -21,6 +21,7 @@ from signsmith.boundary.gateway import Gateway
 from signsmith.errors import InputError
 from signsmith.evidence.document import Document
 from signsmith.evidence.readers.folder import MAX_FILE_MB, literature_files, read_file
+from signsmith.failed_writes import cause_and_fix
 from signsmith.progress import Progress, silent
 from signsmith.storage import Record
 
@@ -103,7 +104,7 @@ def _prepare(out: Path) -> None:
         if not (out / FILE_NAME).exists() and any(not entry.name.startswith(".") for entry in out.iterdir()):
             raise InputError(f"{out} holds other files and is not an index. Name a new or empty folder.")
     except OSError as error:
-        raise InputError(f"{out} cannot be the index folder ({error.strerror}). Name another.") from None
+        raise InputError(f"{out} cannot be the index folder: {cause_and_fix(error)}") from None
 
 
 class _Build:

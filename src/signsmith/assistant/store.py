@@ -17,6 +17,7 @@ from signsmith.errors import InputError
 from signsmith.evidence.bm25 import BM25
 from signsmith.evidence.chunking import chunks
 from signsmith.evidence.document import Document, Section
+from signsmith.failed_writes import writing_database
 from signsmith.storage import Record, require_version, sha256
 
 FORMAT_VERSION = 1
@@ -95,6 +96,9 @@ class PassageStore:
             with closing(sqlite3.connect(f"{self._path.as_uri()}?mode=rw", uri=True, timeout=60)) as database, database:
                 yield database
         except sqlite3.DatabaseError as error:
+            if error.sqlite_errorname.startswith(("SQLITE_FULL", "SQLITE_READONLY", "SQLITE_IOERR")):
+                with writing_database(self._path):
+                    raise
             raise InputError(f"{self._path} cannot be used ({error}). Build the index again in a new folder.") from None
 
     def _rows(self, query: str, *values: object) -> list[tuple]:

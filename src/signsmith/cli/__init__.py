@@ -1,11 +1,9 @@
 """The command line: thin calls to the Python API. Each command imports what it needs only when it runs."""
 
 import atexit
-import errno
 import gc
 import io
 import signal
-import sqlite3
 import sys
 from importlib import metadata
 from typing import Annotated
@@ -27,6 +25,7 @@ from signsmith.cli import (
 from signsmith.cli.crash_report import report_crash
 from signsmith.cli.output import answer, fail
 from signsmith.errors import InputError, SignsmithError
+from signsmith.failed_writes import cause_and_fix
 
 INTERRUPTED = 130
 COLLECT_EVERY = 50_000  # allocations. At Python's usual 700, a fifth of the time that imports take is spent collecting
@@ -72,10 +71,7 @@ def main() -> None:
     except SignsmithError as error:
         fail(str(error), error.exit_code)
     except OSError as error:
-        advice = " Free some space, and run the same command to resume." if error.errno == errno.ENOSPC else ""
-        fail(f"{error}.{advice}", SignsmithError.exit_code)
-    except sqlite3.OperationalError as error:
-        fail(f"A cache or the registry cannot be written: {error}. Free some space, and run the same command.", 1)
+        fail(f"Cannot use {error.filename or 'a file'}: {cause_and_fix(error)}", SignsmithError.exit_code)
     except typer.TyperException as error:
         fail(error.format_message(), InputError.exit_code)
     except typer.Abort as error:  # Ctrl-C or Ctrl-D at a question, but also what typer makes of any EOFError

@@ -5,10 +5,11 @@ import os
 import tempfile
 import threading
 import weakref
+from pathlib import Path
 
 import numpy as np
 
-from signsmith.errors import RunFailure
+from signsmith.failed_writes import ANOTHER_TEMPORARY_FOLDER, writing
 
 
 class PixelStore:
@@ -36,15 +37,10 @@ class PixelStore:
         """Keep a uint8 image and return its index."""
         image = np.ascontiguousarray(image.astype(np.uint8, casting="safe", copy=False))
         with self._lock:
-            try:
+            with writing(Path(tempfile.gettempdir()), ANOTHER_TEMPORARY_FOLDER):
                 offset = self._file.seek(0, os.SEEK_END)
                 self._file.write(image.data)
                 self._file.flush()
-            except OSError as error:
-                raise RunFailure(
-                    f"Cannot keep decoded images in {tempfile.gettempdir()}: {error.strerror}. "
-                    "Free some space there, or set TMPDIR to a larger disk."
-                ) from error
             self._offsets.append(offset)
             self.digests.append(digest_of(image))
             self.shapes.append(image.shape)

@@ -23,6 +23,7 @@ from signsmith.reports.gallery import write_gallery
 from signsmith.reports.pages import write_report
 from signsmith.reports.results import RunResult
 from signsmith.reports.run_log import RunLog
+from signsmith.runs.folder import require_free
 from signsmith.runs.recording import identity, write_private_notes
 from signsmith.search.freezing import SearchResult, load_frozen
 from signsmith.search.literature import require_evidence
@@ -58,6 +59,7 @@ def run(study: Study, out: Path | str, progress: Progress = silent, stop: thread
     'finished'
     """
     require_evidence(study)
+    require_free(Path(out))
     cohort = load_cohort(study.cohort, progress)
     if study.cohort.label_column is None and not Path(out, LEDGER).exists():
         _require_the_tasks_labels(study.task, cohort)
