@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import metadata, resources
+from pathlib import Path
 from typing import Protocol
 
 from signsmith.errors import InputError
@@ -29,6 +30,10 @@ _INSIDE = resources.files("signsmith.sandbox") / "inside"
 
 class Unavailable(InputError):
     """This kind of sandbox cannot be had on this machine."""
+
+
+class BrokenSandbox(Unavailable):
+    """It should work here and does not, so the user is told even where another kind takes its place."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +101,13 @@ def setup_line(
 
 def library_folders(distributions: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(str(metadata.distribution(name).locate_file("")) for name in distributions))
+
+
+def linked_packages(folders: Sequence[str]) -> list[str]:
+    """Where the packages of these folders really lie, if they were installed as links, as uv and Spack can do."""
+    records = (path for folder in folders for path in Path(folder).glob("*.dist-info/METADATA"))
+    places = {record.resolve() for record in records}
+    return sorted({str(each.parents[1]) for each in places if each.parent.suffix == ".dist-info"} - set(folders))
 
 
 def library_versions(libraries: Sequence[str] = LIBRARIES) -> dict[str, str]:
