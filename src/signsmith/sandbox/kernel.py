@@ -10,7 +10,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from signsmith.sandbox.backend import Profile, Unavailable, command, library_folders, setup_line
+from signsmith.sandbox.backend import Profile, Unavailable, command, library_folders, linked_packages, setup_line
 
 SYSTEM_LIBRARIES = ("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/etc/ld.so.cache")
 GPU_FACTS = ("/proc", "/sys")  # the driver reads widely there; Landlock still hides other processes' memory
@@ -32,6 +32,7 @@ class KernelBackend:
             raise Unavailable("the kernel sandbox needs libseccomp (the system package libseccomp2 or libseccomp)")
         libraries = library_folders([*profile.distributions, "landlock", "pyseccomp"])
         code = [*libraries, sysconfig.get_path("stdlib"), f"{sys.base_prefix}/lib", *SYSTEM_LIBRARIES]
+        code += linked_packages(libraries)
         readable = [path for path in (*code, *profile.readable, *GPU_FACTS * profile.gpu) if Path(path).exists()]
         devices = [str(path) for path in Path("/dev").glob("nvidia*") if profile.gpu]
         self._setup, self._environment = setup_line(profile, libraries, readable, devices), profile.environment

@@ -1,6 +1,7 @@
 """The one interface to generated code: a pool of warm sandboxes."""
 
 import itertools
+import logging
 import queue
 import threading
 from collections.abc import Callable, Sequence
@@ -16,7 +17,7 @@ from signsmith.cores import usable_cores
 from signsmith.errors import RunFailure
 from signsmith.programs.linking import toolkit_sources
 from signsmith.programs.sign import Sign
-from signsmith.sandbox.backend import Backend, Profile, Unavailable, program_profile
+from signsmith.sandbox.backend import Backend, BrokenSandbox, Profile, Unavailable, program_profile
 from signsmith.sandbox.docker_engine import DockerBackend
 from signsmith.sandbox.kernel import KernelBackend
 from signsmith.sandbox.settings import SandboxKind, SandboxSettings
@@ -55,14 +56,18 @@ def open_backend(kind: SandboxKind, memory_mb: int | None, profile: Profile) -> 
         "docker": lambda: DockerBackend(memory_mb, profile),
         "kernel": lambda: KernelBackend(profile),
     }
-    reasons = []
+    reasons: list[Unavailable] = []
     for name in backends if kind == "auto" else [kind]:
         try:
-            return backends[name]()
+            backend = backends[name]()
         except Unavailable as reason:
-            reasons.append(str(reason))
+            reasons.append(reason)
+        else:
+            for broken in (each for each in reasons if isinstance(each, BrokenSandbox)):
+                logging.getLogger(__name__).warning("The %s sandbox is used, because %s", name, broken)
+            return backend
     raise Unavailable(
-        f"No sandbox is available, and programs never run without one: {'; '.join(reasons)}. "
+        f"No sandbox is available, and programs never run without one: {'; '.join(map(str, reasons))}. "
         "Start a local Docker engine, or use --sandbox kernel on Linux 5.13 or later."
     )
 
