@@ -6,7 +6,7 @@ import numpy as np
 
 MAX_DEPTH = 8
 SMALLEST_LEAF = 3
-ROWS_AT_ONCE = 256
+VOTES_AT_ONCE = 256_000  # rows × trees × classes held in memory
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,8 @@ class Trees:
     cover: np.ndarray  # how many of the tree's drawn images reach each node
 
     def probabilities(self, x: np.ndarray) -> np.ndarray:
-        blocks = (x[start : start + ROWS_AT_ONCE] for start in range(0, len(x), ROWS_AT_ONCE))
+        rows = max(1, VOTES_AT_ONCE // (len(self.roots) * self.value.shape[1]))
+        blocks = (x[start : start + rows] for start in range(0, len(x), rows))
         return np.concatenate([self.value.take(self._paths(block)[-1], 0).mean(1) for block in blocks])
 
     def contributions(self, row: np.ndarray) -> np.ndarray:

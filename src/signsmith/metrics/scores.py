@@ -10,11 +10,16 @@ def confusion(labels: np.ndarray, calls: np.ndarray, classes: int, weights: np.n
     cells = labels * classes + calls
     if weights is None:
         return np.bincount(cells, minlength=classes**2).reshape(classes, classes)
-    return (weights @ np.eye(classes**2, dtype=weights.dtype)[cells]).reshape(*weights.shape[:-1], classes, classes)
+    order = np.argsort(cells)
+    present, starts = np.unique(cells[order], return_index=True)
+    counts = np.zeros((*weights.shape[:-1], classes**2), weights.dtype)
+    counts[..., present] = np.add.reduceat(weights[..., order], starts, axis=-1)
+    return counts.reshape(*weights.shape[:-1], classes, classes)
 
 
 def confusion_by_site(labels: np.ndarray, calls: np.ndarray, classes: int, sites: np.ndarray) -> np.ndarray:
-    return confusion(labels, calls, classes, (np.unique(sites)[:, None] == sites).astype(float))
+    """A confusion matrix for each site that has an image."""
+    return np.array([confusion(labels[sites == site], calls[sites == site], classes) for site in np.unique(sites)])
 
 
 def ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:

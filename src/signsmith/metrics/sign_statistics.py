@@ -41,8 +41,10 @@ def describe(x: np.ndarray, labels: np.ndarray, sites: np.ndarray, classes: int)
     within = np.nansum(aurocs / variances, 0) / np.where(weight > 0, weight, np.nan)
     class_auroc = np.where(np.isnan(within), _against_the_rest(x, labels, classes, 1)[0], within)
 
-    gaps = np.abs(aurocs[:, None] - aurocs[None])
-    differs = gaps > np.maximum(DIFFERS_BY, STANDARD_ERRORS * np.sqrt(variances[:, None] + variances[None]))
+    differs = np.zeros(x.shape[1], bool)
+    for site in range(1, len(present)):  # against those before it, since all pairs at once fill the memory
+        noise = STANDARD_ERRORS * np.sqrt(variances[site] + variances[:site])
+        differs |= (np.abs(aurocs[site] - aurocs[:site]) > np.maximum(DIFFERS_BY, noise)).any((0, 2))
 
     # Within a class, so that a site's mix of cases is not taken for its camera. Over all images only where no class
     # has enough at two sites, since site and class cannot then be told apart.
@@ -53,7 +55,7 @@ def describe(x: np.ndarray, labels: np.ndarray, sites: np.ndarray, classes: int)
     if np.isnan(by_site).all():
         by_site = [_against_the_rest(x, sites, len(present), SMALLEST_CLASS)[0]]
     site_auroc = 0.5 + np.fmax.reduce(np.abs(np.hstack(by_site) - 0.5), 1)
-    return SignStatistics(class_auroc, site_auroc, site_auroc >= PREDICTS_SITE, differs.any((0, 1, 3)))
+    return SignStatistics(class_auroc, site_auroc, site_auroc >= PREDICTS_SITE, differs)
 
 
 def rank_agreement(x: np.ndarray) -> np.ndarray:
