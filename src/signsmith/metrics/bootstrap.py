@@ -13,6 +13,7 @@ from signsmith.storage import Record
 
 RESAMPLES = 2000
 CELLS_AT_ONCE = 2_000_000  # resamples × images held in memory
+RESAMPLES_AT_ONCE = 250  # each has a confusion matrix, which with many classes is larger than its weights
 
 Name = TypeVar("Name")
 
@@ -36,7 +37,7 @@ def patient_weights(groups: np.ndarray, part: int, resamples: int = RESAMPLES) -
     """
     yield np.ones((1, len(groups)))
     random, patient = np.random.default_rng((0, part)), by_appearance(groups)
-    patients, block = patient.max() + 1, max(1, CELLS_AT_ONCE // len(groups))
+    patients, block = patient.max() + 1, max(1, min(CELLS_AT_ONCE // len(groups), RESAMPLES_AT_ONCE))
     for start in range(0, resamples, block):
         counts = random.multinomial(patients, np.full(patients, 1 / patients), min(block, resamples - start))
         yield counts[:, patient].astype(float)
