@@ -1,5 +1,6 @@
 """The user's literature and the live services, as one place to search and to verify citations against."""
 
+import os
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -69,9 +70,17 @@ class Library:
         return sorted(self._live.failures) if self._live else []
 
     @property
+    def skipped(self) -> dict[str, str]:
+        """Why each file was skipped, by its path, for this machine only."""
+        return {
+            os.fsencode(path).decode(errors="backslashreplace"): reason  # a name need not be UTF-8
+            for path, reason in self._folder.skipped.items()
+        }
+
+    @property
     def private_notes(self) -> list[str]:
-        """Each skipped file by its path, for this machine only."""
-        return [f"Skipped {path}. {reason}" for path, reason in self._folder.skipped.items()]
+        """A line for each of the `skipped`."""
+        return [f"Skipped {path}. {reason}" for path, reason in self.skipped.items()]
 
     def search(self, queries: Sequence[str], limit: int = 24) -> list[Passage]:
         """Passages for all the queries, which take turns."""

@@ -9,6 +9,8 @@ from signsmith.boundary.ledger import Ledger
 from signsmith.errors import EvidenceLacking
 from signsmith.evidence.library import Library, Passage
 from signsmith.evidence.support.checker import SupportChecker
+from signsmith.progress import Progress, silent
+from signsmith.runs.skipped_literature import record_skipped
 from signsmith.study.settings import Study
 
 
@@ -20,12 +22,21 @@ def require_evidence(study: Study) -> None:
 
 
 def open_library(
-    study: Study, gateway: Gateway, classes: tuple[str, ...], checker: SupportChecker | None = None
+    study: Study,
+    gateway: Gateway,
+    classes: tuple[str, ...],
+    checker: SupportChecker | None = None,
+    progress: Progress = silent,
 ) -> Library | None:
+    """Skipped files are told at once, since the search may fail for want of them."""
     if study.ungrounded:
         return None
     require_evidence(study)
-    return Library(study.evidence, gateway, task=study.task, classes=classes, checker=checker)
+    library = Library(study.evidence, gateway, task=study.task, classes=classes, checker=checker)
+    record_skipped(gateway.ledger.folder, library.skipped)
+    for line in library.private_notes:
+        progress(line)
+    return library
 
 
 def own_passages(
