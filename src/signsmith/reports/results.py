@@ -55,6 +55,7 @@ class JobResult(Record):
     test_openings: int
     usage: Usage
     notes: list[str]
+    skipped_literature: dict[str, str]  # why, by path. It names files, so no page may show it
     model: Path | None
     fingerprint: str | None
     report: Path

@@ -15,6 +15,7 @@ from signsmith.models.loading import load_signs
 from signsmith.models.signs import SignModel
 from signsmith.reports.results import RoundSummary, RunResult, SignSummary, Usage
 from signsmith.runs.folder import FINAL, PRIVATE, model_path, require_run
+from signsmith.runs.skipped_literature import read_skipped
 from signsmith.search.candidates import read_candidates
 
 REPORT, MODEL_CARD, GALLERY = "report.html", "model-card.html", f"{PRIVATE}/gallery.html"
@@ -153,6 +154,7 @@ class RunLog:
             "test_openings": self.latest("totals").get("opening", 0),
             "usage": self.usage(),
             "notes": self.notes(),
+            "skipped_literature": read_skipped(self.folder),
             "model": model_path(self.folder) if final else None,
             "fingerprint": final["fingerprint"] if final else None,
             "report": self.folder / REPORT,

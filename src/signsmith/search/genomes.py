@@ -54,7 +54,7 @@ class GenomeSearches:
         self._searches, self._study, self._ledger = searches, searches.study, searches.ledger
         study, self._progress = searches.study, progress
         self._design, asks = study.evolve.design(study.recipe), study.uses_language_model
-        self.library = open_library(study, searches.gateway, targets.names, DesignChecker()) if asks else None
+        self.library = open_library(study, searches.gateway, targets.names, DesignChecker(), progress) if asks else None
 
     def models(self, data: TrainingData) -> Generator[SearchResult, None, None]:
         """A model from each search that is not yet frozen. A failure ends the trainings, which may take an hour."""

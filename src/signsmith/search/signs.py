@@ -47,7 +47,7 @@ class SignSearches:
     def __init__(self, searches: ParallelSearches, measured: MeasuredCohort, progress: Progress) -> None:
         self._searches, self._measured, self._progress = searches, measured, progress
         study, classes = searches.study, measured.cohort.classes
-        self.library = open_library(study, searches.gateway, classes)
+        self.library = open_library(study, searches.gateway, classes, progress=progress)
         outputs = partial(extractor_outputs, measured.sandbox) if study.program else None
         self._gate = Gate(self.library, registry.rejected(study.task, classes), outputs)
         self._keyless: Author = (
