@@ -104,7 +104,7 @@ def test_libraries_are_found_by_the_environment_and_by_the_interpreters_own_fold
 def test_a_library_that_is_loaded_by_name_is_found(tmp_path):
     kernels = compiled(tmp_path / "libkernels.so", "int answer() { return 42; }", "-shared")
     (tmp_path / "numpy.py").write_text(f"import ctypes; ctypes.CDLL({str(kernels)!r})")
-    found = host_files.objects_loaded_by_name([str(tmp_path)])
+    found = host_files.objects_loaded_by_name([str(tmp_path)], {})
     assert kernels in found and "libseccomp.so.2" in {each.name for each in found}
 
 

@@ -13,6 +13,7 @@ from signsmith.runs.folder import require_home
 from signsmith.sandbox.backend import library_versions
 from signsmith.sandbox.pool import Sandbox
 from signsmith.sandbox.settings import SandboxSettings
+from signsmith.sandbox.worker import ProgramFault
 from signsmith.storage import Record, home_path
 
 TRIAL = """
@@ -57,6 +58,8 @@ def _sandbox(kind: Literal["docker", "kernel"]) -> Requirement:
             problem = sandbox.rehearse(parse_program(TRIAL), [draw(Spot(), 1)])[1].get(0, "")
     except SignsmithError as error:
         problem = str(error)
+    except ProgramFault as fault:
+        problem = f"a test program failed ({fault.kind}) {fault.text}".strip()
     fix = SANDBOX_FIXES[kind] if problem else ""
     return Requirement(name=f"{kind} sandbox", ok=not problem, detail=problem or "ran a test program", fix=fix)
 

@@ -15,6 +15,7 @@ from signsmith.programs.static_checks import TOOLKIT
 ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
+    "MKL_THREADING_LAYER": "SEQUENTIAL",  # conda's MKL would start OpenMP, which aborts in a confined process
     "OPENCV_FOR_THREADS_NUM": "1",
     "OPENCV_OPENCL_RUNTIME": "disabled",
     "PYTHONHASHSEED": "0",

@@ -95,7 +95,8 @@ def _end_of(output: str) -> str:
 def _import_from_this_machine(client: docker.APIClient, name: str, profile: Profile) -> list[dict[str, Any]]:
     """Needs no registry, and gives both sandboxes the very same libraries."""
     files = {*host_files.python_files(), *host_files.distribution_files([*profile.distributions, "pyseccomp"])}
-    loaded = host_files.linked_objects(files) | host_files.objects_loaded_by_name(python_and_libraries(profile)[1])
+    loaded = host_files.linked_objects(files)
+    loaded |= host_files.objects_loaded_by_name(python_and_libraries(profile)[1], profile.environment)
     used = [folder for folder in host_files.linker_folders() if any(Path(folder) in each.parents for each in loaded)]
     linker = [f"ENV LD_LIBRARY_PATH={json.dumps(':'.join(used), ensure_ascii=False)}"] if used else None
     return import_files(client, name, {*files, *loaded, Path("/etc/ld.so.cache")}, linker)

@@ -51,8 +51,10 @@ def linked_objects(files: Iterable[Path]) -> set[Path]:
     return set(map(Path, re.findall(r"^\t(?:\S+ => )?(/.*) \(0x", listed, re.MULTILINE)))
 
 
-def objects_loaded_by_name(library_folders: Sequence[str]) -> set[Path]:
-    trace = _loader_output([str(THIS_PYTHON), "-S", "-B", "-P", "-c", LOADS_BY_NAME, *library_folders], LD_DEBUG="libs")
+def objects_loaded_by_name(library_folders: Sequence[str], environment: dict[str, str]) -> set[Path]:
+    """`environment` is the sandbox's, since it chooses among them."""
+    command = [str(THIS_PYTHON), "-S", "-B", "-P", "-c", LOADS_BY_NAME, *library_folders]
+    trace = _loader_output(command, **environment, LD_DEBUG="libs")
     return set(map(Path, re.findall(r"calling init: (/.*)", trace)))
 
 
