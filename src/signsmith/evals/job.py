@@ -26,7 +26,7 @@ from signsmith.evals.results import Results, predictions_path
 from signsmith.evals.sign_searches import ArmSearches
 from signsmith.jobs.lifecycle import Job
 from signsmith.progress import Progress, silent
-from signsmith.runs.folder import PRIVATE, open_run, run_id
+from signsmith.runs.folder import PRIVATE, open_run, require_free, run_id
 from signsmith.runs.recording import split_identity
 from signsmith.runs.seal import open_test_data
 from signsmith.storage import sha256, write_atomically
@@ -81,6 +81,7 @@ def benchmark(study: Study, out: Path | str, plan: Plan | None = None, progress:
 class BenchmarkJob(Job[Opening, BenchmarkResult]):
     def __init__(self, study: Study, out: Path, plan: Plan, progress: Progress) -> None:
         self._study, self._out, self._plan, self._progress = study, out, plan, progress
+        require_free(out)
         self._cohort = load_cohort(study.cohort, progress)
         self._folds = plan_folds(self._cohort, study.seed)
         self._openings: list[Opening] = []

@@ -69,6 +69,7 @@ def evaluate(
                 "This model names concepts and no diagnosis, so a cohort's labels cannot score it. "
                 "Its run's report has its held-out scores, and `signsmith stack --from` makes a classifier of it."
             )
+        registry.require_counting()
         data = load_cohort(cohort_of(cohort), progress)
         known = {spelling_key(name): index for index, name in enumerate(manifest.classes)}
         if unknown := [name for name in data.classes if spelling_key(name) not in known]:

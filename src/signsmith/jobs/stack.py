@@ -22,6 +22,7 @@ from signsmith.models.stack import STACK, StackModel
 from signsmith.progress import Progress, silent
 from signsmith.reports.stack import StackLog, StackResult
 from signsmith.runs import registry
+from signsmith.runs.folder import require_free
 from signsmith.runs.recording import identity
 from signsmith.search.backbone import load_basis
 from signsmith.search.freezing import SearchResult, load_frozen
@@ -62,6 +63,7 @@ class StackJob(HeldOutJob[StackResult]):
             raise InputError(
                 "The paper's StackNet has no signs, so it takes no author or program. Remove that setting."
             )
+        require_free(Path(out))
         self._basis, cohort = load_basis(study), load_cohort(study.cohort, progress)
         super().__init__(study, cohort, plan_folds(cohort, study.seed), out, progress, stop)
 
