@@ -60,10 +60,22 @@ def test_every_kind_of_copy_is_found_among_look_alikes():
 
 
 def test_the_approximate_search_of_large_cohorts_finds_all_but_widely_shifted_copies(monkeypatch):
-    monkeypatch.setattr(candidates, "_ALL_PAIRS_UP_TO", 10)
+    monkeypatch.setattr(candidates, "_LANDMARKS_PER_IMAGE", 12)
     monkeypatch.setattr(candidates, "_IMAGES_PER_LANDMARK", 4)
     changes = [change for change in CHANGES if change is not shifted]
     assert sets(among_look_alikes(changes)) == [[seed, 100 + seed] for seed in range(len(changes))]
+
+
+def test_an_image_meets_all_others_in_a_small_cohort_and_a_steady_number_in_larger_ones():
+    outlines = np.random.default_rng(0).normal(size=(20_000, 144)).astype(np.float32)
+    outlines /= np.linalg.norm(outlines, axis=1, keepdims=True)
+
+    def met(count):
+        neighbourhoods = candidates._neighbourhoods(outlines[:count], outlines[:count])
+        return sum(len(seekers) * len(members) for seekers, members in neighbourhoods) / count
+
+    assert (met(2_000), met(8_000)) == (2_000, 8_000)
+    assert all(7_800 < met(count) < 8_400 for count in (8_001, 12_000, 20_000))
 
 
 def test_many_copies_of_one_picture_form_one_set():

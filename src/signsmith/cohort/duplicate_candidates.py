@@ -10,9 +10,8 @@ SIDE = 32  # of the grey sketches that outlines are taken from
 _FREQUENCIES = 12
 _SPANS = ((0, 1), (0.04, 1), (0, 0.96), (0.08, 1), (0, 0.92), (0.04, 0.96), (0.09, 0.91))  # crops, along one axis
 _SHORTLIST = 32
-_ALL_PAIRS_UP_TO = 8000
 _IMAGES_PER_LANDMARK = 100
-_LANDMARKS_PER_IMAGE = 12
+_LANDMARKS_PER_IMAGE = 80  # 32 are faster, and lose 6 of the 255 sets in HAM10000
 _KEPT = 2
 _ALIKE = 0.75
 _BLOCK = 2**22  # similarities held at once
@@ -57,21 +56,31 @@ def look_alikes(sketches: np.ndarray) -> list[Pose]:
 
 def _shortlists(queries: np.ndarray, outlines: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     """Each image with the others whose outlines are nearest to its query."""
-    for seekers, members in _neighbourhoods(queries):
+    for seekers, members in _neighbourhoods(queries, outlines):
         for seeker, nearest in zip(seekers, _nearest(queries[seekers], outlines[members], _SHORTLIST), strict=True):
             if len(others := members[nearest][members[nearest] != seeker]):
                 yield int(seeker), others
 
 
-def _neighbourhoods(outlines: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Which images to compare with which: all with all or, in a large cohort, those near the same landmark."""
-    if len(outlines) <= _ALL_PAIRS_UP_TO:
+def _neighbourhoods(queries: np.ndarray, outlines: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each landmark, the images whose queries are nearest to it, and those whose outlines are near it.
+
+    An outline is near a fixed number of landmarks, so an image meets about as many others in a cohort of any size. In a
+    small cohort that is every landmark, and all meet all.
+    """
+    landmarks = queries[::_IMAGES_PER_LANDMARK]
+    if len(landmarks) <= _LANDMARKS_PER_IMAGE:
         yield np.arange(len(outlines)), np.arange(len(outlines))
         return
-    landmarks = outlines[::_IMAGES_PER_LANDMARK]
-    nearest = np.array(list(_nearest(outlines, landmarks, _LANDMARKS_PER_IMAGE)))
-    for landmark in np.unique(nearest[:, 0]):
-        yield np.flatnonzero(nearest[:, 0] == landmark), np.flatnonzero((nearest == landmark).any(axis=1))
+    sides = _by_landmark(queries, landmarks, 1), _by_landmark(outlines, landmarks, _LANDMARKS_PER_IMAGE)
+    yield from ((seekers, members) for seekers, members in zip(*sides, strict=True) if len(members))
+
+
+def _by_landmark(outlines: np.ndarray, landmarks: np.ndarray, count: int) -> list[np.ndarray]:
+    """For each landmark, the images that have it among their `count` nearest."""
+    nearest = np.concatenate(list(_nearest(outlines, landmarks, count)))
+    ends = np.cumsum(np.bincount(nearest, minlength=len(landmarks)))
+    return np.split(np.argsort(nearest, kind="stable") // count, ends[:-1])
 
 
 def _nearest(outlines: np.ndarray, among: np.ndarray, count: int) -> Iterator[np.ndarray]:
