@@ -5,12 +5,14 @@
 
 import csv
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import httpx2
 import pytest
+from support.engines import docker_engine
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 UV = [sys.executable, "-m", "uv", "--quiet"]
@@ -94,6 +96,18 @@ def test_a_git_url_with_no_extra_runs_the_main_job_and_names_the_extra_for_other
     for command, extra in (("stack", "torch"), ("evolve", "torch"), ("serve", "web")):
         study = [] if command == "serve" else [STUDY, "--out", command]
         assert f'pip install ".[{extra}]"' in signsmith(command, *study, exit_code=2)["error"]
+
+
+@pytest.mark.skipif(not shutil.which("micromamba"), reason="no micromamba, so a conda Python is not tried")
+def test_a_conda_python_works_in_both_sandboxes(monkeypatch):
+    with docker_engine() as address:
+        packages = ["python=3.12", "numpy", "scipy"]  # conda's builds, which reach their libraries through `..`
+        call("micromamba", "create", "-y", "-p", "./environment", "--override-channels", "-c", "conda-forge", *packages)
+        call(*UV, "pip", "install", "--python", "environment/bin/python", CHECKOUT)
+        monkeypatch.setenv("DOCKER_HOST", address)
+        working = {each["name"] for each in signsmith("doctor")["findings"] if each["ok"]}
+        assert working >= {"docker sandbox", "kernel sandbox"}
+        assert demo()["sandbox"] == "docker"
 
 
 def test_assistant_indexes_and_answers():
