@@ -2,7 +2,6 @@
 
 import errno
 import os
-import sqlite3
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -64,10 +63,12 @@ def writing(path: Path, instead: str = ANOTHER_FOLDER) -> Iterator[None]:
 @contextmanager
 def writing_database(path: Path, instead: str = ANOTHER_FOLDER) -> Iterator[None]:
     """As `writing`, for SQLite's errors."""
+    import sqlite3  # here, since the training sandbox imports this file and may not be able to read SQLite's library
+
     try:
         yield
     except sqlite3.OperationalError as error:
-        raise WriteFailure(_behind(error, path), path, instead) from error
+        raise WriteFailure(_behind(error.sqlite_errorname, str(error), path), path, instead) from error
 
 
 def require_writable(folder: Path, instead: str = ANOTHER_FOLDER) -> None:
@@ -89,11 +90,11 @@ def _nearest_existing(path: Path) -> Path:
     return next(each for each in (path, *path.absolute().parents) if os.path.lexists(each))
 
 
-def _behind(error: sqlite3.OperationalError, database: Path) -> OSError:
+def _behind(code: str, text: str, database: Path) -> OSError:
     """SQLite hides the system's error: "unable to open database file" stands for nearly all of them."""
-    if error.sqlite_errorcode == sqlite3.SQLITE_FULL:
+    if code == "SQLITE_FULL":
         return OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-    if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+    if code.startswith("SQLITE_BUSY"):
         return OSError("another process keeps it locked")
     try:
         _try_writing(database.parent)
@@ -104,6 +105,6 @@ def _behind(error: sqlite3.OperationalError, database: Path) -> OSError:
     # Not by opening it, since closing a database's file drops every lock that this process holds on it.
     if database.exists() and not os.access(database, os.W_OK):
         return OSError(errno.EACCES, os.strerror(errno.EACCES))
-    if error.sqlite_errorcode == sqlite3.SQLITE_IOERR_WRITE:
+    if code == "SQLITE_IOERR_WRITE":
         return OSError("the disk refused a write, as it does past a quota or a limit on file size")
-    return OSError(str(error))
+    return OSError(text)
