@@ -135,7 +135,7 @@ def visible_gpus() -> list[str]:
 def _profile(gpu: bool) -> Profile:
     package = Path(str(resources.files("signsmith")))
     files = [*(package / "classifiers").rglob("*.py"), *(package / "networks").rglob("*.py")]
-    files += [package / name for name in ("programs/genome.py", "storage.py", "errors.py")]
+    files += [package / name for name in ("programs/genome.py", "storage.py", "failed_writes.py", "errors.py")]
     sources = {
         ".".join(path.relative_to(package.parent).with_suffix("").parts): path.read_text("utf-8") for path in files
     }
