@@ -60,7 +60,7 @@ def test_every_kind_of_copy_is_found_among_look_alikes():
 
 
 def test_the_approximate_search_of_large_cohorts_finds_all_but_widely_shifted_copies(monkeypatch):
-    monkeypatch.setattr(candidates, "_LANDMARKS_PER_IMAGE", 12)
+    monkeypatch.setattr(candidates, "_LANDMARKS_PER_OUTLINE", 12)
     monkeypatch.setattr(candidates, "_IMAGES_PER_LANDMARK", 4)
     changes = [change for change in CHANGES if change is not shifted]
     assert sets(among_look_alikes(changes)) == [[seed, 100 + seed] for seed in range(len(changes))]

@@ -11,7 +11,8 @@ _FREQUENCIES = 12
 _SPANS = ((0, 1), (0.04, 1), (0, 0.96), (0.08, 1), (0, 0.92), (0.04, 0.96), (0.09, 0.91))  # crops, along one axis
 _SHORTLIST = 32
 _IMAGES_PER_LANDMARK = 100
-_LANDMARKS_PER_IMAGE = 80  # 32 are faster, and lose 6 of the 255 sets in HAM10000
+_LANDMARKS_PER_OUTLINE = 80  # 32 are faster, and lose 6 of the 255 sets in HAM10000
+_LANDMARKS_PER_QUERY = 12  # a copy's query is near its original's, even where its outline is near other landmarks
 _KEPT = 2
 _ALIKE = 0.75
 _BLOCK = 2**22  # similarities held at once
@@ -63,24 +64,21 @@ def _shortlists(queries: np.ndarray, outlines: np.ndarray) -> Iterator[tuple[int
 
 
 def _neighbourhoods(queries: np.ndarray, outlines: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each landmark, the images whose queries are nearest to it, and those whose outlines are near it.
+    """For each landmark, the images whose queries are nearest to it, and those whose outlines or queries are near it.
 
     An outline is near a fixed number of landmarks, so an image meets about as many others in a cohort of any size. In a
     small cohort that is every landmark, and all meet all.
     """
     landmarks = queries[::_IMAGES_PER_LANDMARK]
-    if len(landmarks) <= _LANDMARKS_PER_IMAGE:
+    if len(landmarks) <= _LANDMARKS_PER_OUTLINE:
         yield np.arange(len(outlines)), np.arange(len(outlines))
         return
-    sides = _by_landmark(queries, landmarks, 1), _by_landmark(outlines, landmarks, _LANDMARKS_PER_IMAGE)
-    yield from ((seekers, members) for seekers, members in zip(*sides, strict=True) if len(members))
-
-
-def _by_landmark(outlines: np.ndarray, landmarks: np.ndarray, count: int) -> list[np.ndarray]:
-    """For each landmark, the images that have it among their `count` nearest."""
-    nearest = np.concatenate(list(_nearest(outlines, landmarks, count)))
-    ends = np.cumsum(np.bincount(nearest, minlength=len(landmarks)))
-    return np.split(np.argsort(nearest, kind="stable") // count, ends[:-1])
+    sides = (queries, _LANDMARKS_PER_QUERY), (outlines, _LANDMARKS_PER_OUTLINE)
+    near = np.hstack([np.array(list(_nearest(each, landmarks, count)), np.int32) for each, count in sides])
+    ends = np.cumsum(np.bincount(near.ravel()))
+    members = np.split(np.argsort(near, axis=None) // near.shape[1], ends[:-1])
+    for landmark in np.unique(near[:, 0]):
+        yield np.flatnonzero(near[:, 0] == landmark), np.unique(members[landmark])
 
 
 def _nearest(outlines: np.ndarray, among: np.ndarray, count: int) -> Iterator[np.ndarray]:
