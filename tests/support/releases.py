@@ -43,7 +43,11 @@ class Stored:
         return json.loads(done.stdout)
 
     def assert_same(self, name, found, aside=(), tolerance=0):
-        """The same keys throughout, and the same values save under the keys that are `aside`."""
+        """The same keys throughout, and the same values save under the keys that are `aside`.
+
+        A later release may add to an answer's outermost keys, which breaks no script.
+        """
+        found = {key: value for key, value in found.items() if key in self.answer(name)}
         found, expected = (
             {path: None if set(aside) & set(path.split("/")) else leaf for path, leaf in leaves(answer).items()}
             for answer in (found, self.answer(name))
