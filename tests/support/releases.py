@@ -22,7 +22,13 @@ def leaves(value, path=""):
     return {name: leaf for key, child in children for name, leaf in leaves(child, f"{path}/{key}").items()}
 
 
-ADDED = {"no_result", "problem"}  # keys of answers that earlier releases lack
+ADDED = {
+    "external",
+    "no_result",
+    "problem",
+    "skipped_literature",
+    "subgroups",
+}  # keys of answers that earlier releases lack
 
 
 class Stored:

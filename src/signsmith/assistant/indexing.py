@@ -18,6 +18,7 @@ from signsmith.assistant.vectors import MatrixWriter
 from signsmith.errors import InputError
 from signsmith.evidence.document import Document
 from signsmith.evidence.readers.folder import MAX_FILE_MB, literature_files, read_file
+from signsmith.failed_writes import cause_and_fix
 from signsmith.progress import Progress, silent
 from signsmith.storage import Record
 
@@ -82,7 +83,7 @@ def build_index(
         if not (out / FILE_NAME).exists() and any(not entry.name.startswith(".") for entry in out.iterdir()):
             raise InputError(f"{out} holds other files and is not an index. Name a new or empty folder.")
     except OSError as error:
-        raise InputError(f"{out} cannot be the index folder ({error.strerror}). Name another.") from None
+        raise InputError(f"{out} cannot be the index folder: {cause_and_fix(error)}") from None
     try:
         with FileLock(out / LOCK_NAME, timeout=0):
             return _Build(folder, out, settings, progress, Permission(consent, settings.trusted)).run()

@@ -5,11 +5,12 @@ import os
 import tempfile
 import threading
 import weakref
+from pathlib import Path
 
 import numpy as np
 
 from signsmith.cohort.scale import Scale
-from signsmith.errors import RunFailure
+from signsmith.failed_writes import ANOTHER_TEMPORARY_FOLDER, writing
 
 
 class PixelStore:
@@ -49,15 +50,10 @@ class PixelStore:
             self._write(image.reshape(self.shapes[index]), self._offsets[index], os.SEEK_SET)
 
     def _write(self, image: np.ndarray, offset: int, whence: int) -> int:
-        try:
+        with writing(Path(tempfile.gettempdir()), ANOTHER_TEMPORARY_FOLDER):
             offset = self._file.seek(offset, whence)
             self._file.write(image.data)
             self._file.flush()
-        except OSError as error:
-            raise RunFailure(
-                f"Cannot keep decoded images in {tempfile.gettempdir()}: {error.strerror}. "
-                "Free some space there, or set TMPDIR to a larger disk."
-            ) from error
         return offset
 
 

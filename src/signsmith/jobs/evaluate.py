@@ -15,6 +15,7 @@ from signsmith.metrics.no_result import counted_wrong, no_result_notes
 from signsmith.models.inference import cohort_inputs
 from signsmith.models.predictor import Predictor
 from signsmith.progress import Progress, silent
+from signsmith.runs import registry
 from signsmith.runs.seal import count_opening
 from signsmith.sandbox.settings import SandboxSettings
 from signsmith.storage import Record
@@ -76,6 +77,7 @@ def evaluate(
                 "This model names concepts and no diagnosis, so a cohort's labels cannot score it. "
                 "Its run's report has its held-out scores, and `signsmith stack --from` makes a classifier of it."
             )
+        registry.require_counting()
         data = load_cohort(cohort_of(cohort), progress, scale=manifest.scale)
         known = {spelling_key(name): index for index, name in enumerate(manifest.classes)}
         if unknown := [name for name in data.classes if spelling_key(name) not in known]:

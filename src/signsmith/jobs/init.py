@@ -15,7 +15,7 @@ from signsmith.study.settings import FORMAT_VERSION
 
 OTHER_SETTINGS = """
 [author]
-# name = "catalogue"  # the default, which uses no language model; or "openai:MODEL", "anthropic:MODEL", "exchange:FOLDER"
+# name = "catalogue"  # the default, with no language model; or "openai:MODEL", "anthropic:MODEL", "exchange:FOLDER"
 
 [budget]
 rounds = 3
