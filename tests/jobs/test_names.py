@@ -165,7 +165,8 @@ def test_the_user_still_gets_their_own_names(marked, own_program, tmp_path):
     image = marked.parent / f"{MARKER}_4401/{MARKER}2.png"
     for model in (run, result.model):
         assert signsmith_json("predict", model, image)["predictions"][0]["prediction"] == names[1]
-    assert signsmith.evaluate(run, study_of(marked).cohort, "kernel").balanced_accuracy == 1
+    scored = signsmith.evaluate(run, study_of(marked, **own_program).cohort, "kernel")
+    assert scored.balanced_accuracy == scored.subgroups[0].groups[1].balanced_accuracy.value == 1
     assert signsmith.replay(run, sandbox="kernel").reproduced
     (alone := tmp_path / "alone.signsmith").write_bytes(result.model.read_bytes())
     assert signsmith.predict(alone, image, "kernel")[0].prediction == "unnamed class 2"

@@ -12,9 +12,13 @@ import pytest
 from support.programs import ESCAPE, sign, signs_of
 
 from signsmith.errors import RunFailure
+from signsmith.programs.catalogue import chapters
+from signsmith.programs.linking import toolkit_sources
+from signsmith.programs.phantoms import Spot, draw
+from signsmith.sandbox import worker
 from signsmith.sandbox.pool import Sandbox
 from signsmith.sandbox.settings import SandboxSettings
-from signsmith.sandbox.worker import ProgramFault
+from signsmith.sandbox.worker import LinkedSigns, ProgramFault
 
 HANGS, CRASHES, FLOODS, NAPS = 99, 98, 97, 96
 FRAGILE = signs_of(
@@ -134,3 +138,24 @@ def test_a_sandbox_that_died_while_waiting_is_replaced_unnoticed():
         os.kill(supervisor, signal.SIGKILL)
         assert measured(sandbox, 2) == [2]
     assert children() <= before
+
+
+def test_only_the_catalogues_own_words_share_a_process():
+    def images_a_process(signs, toolkit=None):
+        return LinkedSigns(signs, toolkit or {}).description["images"]
+
+    built_in = [each for chapter in chapters() for each in chapter.signs]
+    edited = built_in[0].model_copy(update={"code": f"SEEN = []\n{built_in[0].code}"})
+    assert images_a_process(built_in) > 1
+    assert images_a_process([*built_in, *FRAGILE]) == images_a_process([edited]) == 1
+    assert images_a_process(built_in, toolkit_sources() | {"more.py": ""}) == 1
+
+
+def test_the_catalogue_gives_the_same_values_in_a_shared_process_as_in_fresh_ones(monkeypatch):
+    signs = [each for chapter in chapters() for each in chapter.signs]
+    images = [draw(Spot(size=seed / 8), seed, (96 + 16 * (seed % 2), 128)) for seed in range(6)]
+    with Sandbox(SandboxSettings(kind="kernel", workers=1)) as sandbox:
+        shared = sandbox.measure(signs, images, np.asarray).values
+        monkeypatch.setattr(worker, "BUILT_IN_IMAGES", 1)
+        assert np.isfinite(shared).mean() > 0.9
+        assert np.array_equal(sandbox.measure(signs, images, np.asarray).values, shared, equal_nan=True)

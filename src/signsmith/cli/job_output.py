@@ -1,6 +1,7 @@
 """What `run`, `stack`, `evolve` and `benchmark` all say: the cost before they start, and caveats and files after."""
 
 import sys
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import typer
@@ -11,6 +12,7 @@ from signsmith.errors import InputError
 if TYPE_CHECKING:
     from signsmith.evals import BenchmarkResult
     from signsmith.jobs.evaluate import Evaluation
+    from signsmith.metrics.subgroups import SubgroupScores
     from signsmith.reports.results import JobResult
     from signsmith.search.cost import Estimate
 
@@ -38,6 +40,13 @@ def cost_line(expected: "Estimate") -> str:
 
 def caveats(result: "JobResult | BenchmarkResult | Evaluation", ungrounded: str = UNGROUNDED) -> list[str]:
     return [ungrounded] * result.ungrounded + [f"Note: {note}" for note in result.notes]
+
+
+def subgroup_lines(columns: "list[SubgroupScores]") -> Iterator[str]:
+    for column in columns:
+        yield from (f"  {column.column} {each.value}: {each.balanced_accuracy.value:.1%}" for each in column.groups)
+        if column.withheld:
+            yield f"  {column.column}: values too rare to show: {column.withheld}"
 
 
 def files(result: "JobResult", *others: str) -> list[str]:

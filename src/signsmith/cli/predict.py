@@ -3,23 +3,20 @@
 import json
 import sys
 import tempfile
-from contextlib import ExitStack
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 import signsmith
 from signsmith.cli import options
-from signsmith.cli.job_output import caveats
+from signsmith.cli.job_output import caveats, subgroup_lines
 from signsmith.cli.output import UNGROUNDED, answer, progress, show
 from signsmith.destinations import Destination
 from signsmith.errors import NO_RESULT
 from signsmith.spreadsheet import to_csv
-
-if TYPE_CHECKING:
-    from signsmith.models.interface import FrozenModel
 
 ModelPath = Annotated[Path, typer.Argument(help="A model file, or a run's folder.")]
 # The header that `_row` gives, for any model. A spreadsheet saves it without the quotes, so edited results are kept.
@@ -45,17 +42,18 @@ def predict(
     if out:
         require_unshared(out)
     destination = Destination(out, EARLIER_PREDICTIONS) if out else None
-    loaded, paths, lost = signsmith.load_model(model), images_at(images), 0
-    thresholds = dict(zip(loaded.manifest.classes, loaded.thresholds.round(4).tolist(), strict=True))
+    paths, lost = images_at(images), 0
+    predictor = signsmith.Predictor(model, sandbox)
+    loaded = predictor.model
+    thresholds = dict(zip(predictor.classes, loaded.thresholds.round(4).tolist(), strict=True))
     in_words = not (out or as_json) and sys.stdout.isatty()
     if loaded.manifest.ungrounded:
         progress(UNGROUNDED)
     # The object is printed only once it is whole, so that an error can take its place.
-    with tempfile.SpooledTemporaryFile(JSON_IN_MEMORY, "w+", encoding="ascii") as held:
-        with ExitStack() as opened:
-            file = opened.enter_context(destination.writing()) if destination else None
-            for number, each in enumerate(opened.enter_context(signsmith.Predictor(loaded, sandbox)).stream(paths)):
-                row = _row(loaded, each)
+    with predictor, tempfile.SpooledTemporaryFile(JSON_IN_MEMORY, "w+", encoding="ascii") as held:
+        with destination.writing() if destination else nullcontext() as file:
+            for number, each in enumerate(predictor.stream(paths)):
+                row = _row(predictor, each)
                 table = to_csv([row.values()] if number else [row.keys(), row.values()])
                 if file:
                     file.write(table.encode())
@@ -67,10 +65,10 @@ def predict(
                     progress(f"No result for {each.image}. {each.problem}")
                 lost += bool(each.problem)
         if as_json:
-            about = loaded.manifest.model_dump(
-                include={"kind", "task", "classes", "ungrounded", "author", "uses_language_model"}
-            )
-            opening = json.dumps(about | {"thresholds": thresholds, "no_result": lost}).removesuffix("}")
+            about = loaded.manifest.model_dump(include={"kind", "task", "ungrounded", "author", "uses_language_model"})
+            opening = json.dumps(
+                about | {"classes": predictor.classes, "thresholds": thresholds, "no_result": lost}
+            ).removesuffix("}")
             held.seek(0)
             show([opening, ', "predictions": ['])
             show(iter(partial(held.read, 1 << 16), ""))
@@ -84,11 +82,12 @@ def predict(
         raise typer.Exit(NO_RESULT)
 
 
-def _row(model: "FrozenModel", each: "signsmith.Prediction") -> dict[str, object]:
+def _row(predictor: "signsmith.Predictor", each: "signsmith.Prediction") -> dict[str, object]:
     """The same columns for every image, with a result or without."""
+    model = predictor.model
     return {
         **each.model_dump(include={"image", "prediction"}),
-        **{f"probability_{name}": each.probabilities.get(name) for name in model.manifest.classes},
+        **{f"probability_{name}": each.probabilities.get(name) for name in predictor.classes},
         **each.model_dump(include={"unsure", "unfamiliar", "ungrounded"}),
         "author": model.manifest.author,
         **({"concepts": "; ".join(each.concepts)} if model.concepts else {}),
@@ -131,6 +130,7 @@ def evaluate(
         f"{name}: {each.value:.3f} ({each.low:.3f} to {each.high:.3f})" for name, each in result.scores.overall.items()
     ]
     lines += [f"  {part.name}: {part.metrics['balanced_accuracy'].value:.1%}" for part in result.scores.parts]
+    lines += subgroup_lines(result.subgroups)
     lines.append(
         f"Of {result.images:,} images, {result.unfamiliar:,} were unfamiliar and {result.unsure:,} too close to call."
     )

@@ -8,7 +8,7 @@ import typer
 
 import signsmith
 from signsmith.cli import options
-from signsmith.cli.job_output import caveats, confirm_cost, cost_line, files
+from signsmith.cli.job_output import caveats, confirm_cost, cost_line, files, subgroup_lines
 from signsmith.cli.output import answer, progress
 from signsmith.errors import NO_MODEL
 
@@ -84,9 +84,7 @@ def _lines(result: "signsmith.RunResult") -> Iterator[str]:
         yield f"Classes: {', '.join(result.classes)}"
         yield f"Held-out balanced accuracy: {result.balanced_accuracy:.1%} (95% interval {low:.1%} to {high:.1%})"
         yield from (f"  {part.name}: {part.metrics['balanced_accuracy'].value:.1%}" for part in result.scores.parts)
-    for column in result.subgroups:
-        yield from (f"  {column.column} {each.value}: {each.balanced_accuracy.value:.1%}" for each in column.groups)
-        yield from [f"  {column.column}: values too rare to show: {column.withheld}"] * bool(column.withheld)
+    yield from subgroup_lines(result.subgroups)
     if result.model:
         leading = ", ".join(sign.name for sign in result.signs[:3])
         yield f"{len(result.signs)} signs by {result.author}, led by {leading}"

@@ -1,5 +1,6 @@
 """Scores a frozen model on a labelled cohort."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from signsmith.errors import InputError
 from signsmith.jobs.overlap import find_overlap
 from signsmith.metrics.held_out import FoldPredictions, Scores, score
 from signsmith.metrics.no_result import counted_wrong, no_result_notes
+from signsmith.metrics.subgroups import SubgroupScores, score_subgroups
 from signsmith.models.inference import cohort_inputs
 from signsmith.models.predictor import Predictor
 from signsmith.progress import Progress, silent
@@ -25,6 +27,7 @@ from signsmith.study.loading import cohort_of
 class Evaluation(Record):
     balanced_accuracy: float  # the mean over sites
     scores: Scores
+    subgroups: list[SubgroupScores]
     classes: tuple[str, ...]
     images: int
     external: bool | None  # None where that could not be checked; the first note says why
@@ -79,10 +82,10 @@ def evaluate(
             )
         registry.require_counting()
         data = load_cohort(cohort_of(cohort), progress, scale=manifest.scale)
-        known = {spelling_key(name): index for index, name in enumerate(manifest.classes)}
+        known = {spelling_key(name): index for index, name in enumerate(predictor.classes)}
         if unknown := [name for name in data.classes if spelling_key(name) not in known]:
             raise InputError(
-                f"The model knows {', '.join(manifest.classes)}, but the cohort also has {first_few(unknown)}. "
+                f"The model knows {', '.join(predictor.classes)}, but the cohort also has {first_few(unknown)}. "
                 "Rename those labels, or leave their images out."
             )
         fitted_on = cohort_of(development) if development else None
@@ -108,7 +111,8 @@ def evaluate(
     return Evaluation(
         balanced_accuracy=scores.overall["balanced_accuracy"].value,
         scores=scores,
-        classes=manifest.classes,
+        subgroups=score_subgroups(replace(data, classes=predictor.classes, labels=labels), rows, columns[-1]),
+        classes=predictor.classes,
         images=len(data),
         external=overlap.external,
         unfamiliar=int(outputs.unfamiliar.sum()),

@@ -34,10 +34,10 @@ def subgroups_of(cohort: Cohort, column: str, tested: np.ndarray) -> tuple[dict[
 
 
 def score_subgroups(cohort: Cohort, tested: np.ndarray, calls: np.ndarray) -> list[SubgroupScores]:
-    """`calls` are for the `tested` rows, as indexes into the cohort's classes or beyond them."""
+    """`calls` are for the `tested` rows."""
 
     def score(value: str, members: np.ndarray) -> SubgroupScore:
-        labels, own, count = cohort.labels[tested[members]], calls[members], max(len(cohort.classes), calls.max() + 1)
+        labels, own, count = cohort.labels[tested[members]], calls[members], len(cohort.classes)
         draws = bootstrap(
             lambda weights: {value: scores.balanced_accuracy(scores.confusion(labels, own, count, weights))},
             patient_weights(cohort.groups[tested[members]], 0),

@@ -9,6 +9,7 @@ from typing import Self
 
 import numpy as np
 
+from signsmith.cohort.aliases import is_alias
 from signsmith.cohort.images import find_images, read_image
 from signsmith.cohort.scale import Scale
 from signsmith.errors import InputError
@@ -16,6 +17,7 @@ from signsmith.models.inference import Inputs, image_inputs
 from signsmith.models.interface import FrozenModel
 from signsmith.models.loading import load_model
 from signsmith.models.signs import SignModel
+from signsmith.runs.aliases import aliases_of_model
 from signsmith.sandbox.pool import Sandbox
 from signsmith.sandbox.settings import SandboxSettings, sandbox_settings
 from signsmith.storage import Record
@@ -80,6 +82,10 @@ class Predictor:
 
     def __init__(self, model: FrozenModel | Path | str, sandbox: SandboxSettings | str | None = None) -> None:
         self.model = load_model(model) if isinstance(model, Path | str) else model
+        self.classes = self.model.manifest.classes  # by the user's own names, where its run has the key to aliases
+        if isinstance(model, Path | str) and any(map(is_alias, self.classes)):
+            aliases = aliases_of_model(Path(model), self.model.fingerprint)
+            self.classes = tuple(aliases.get(name, name) for name in self.classes)
         self.sandbox: Sandbox | None = None
         settings = sandbox_settings(sandbox)
         if signs := self.model.sign_model:
@@ -146,8 +152,8 @@ class Predictor:
         concepts = dict(zip(thresholds, outputs.concepts[0].tolist(), strict=True)) if thresholds else {}
         return Prediction(
             image=image,
-            prediction=manifest.classes[outputs.calls[0]] if manifest.classes else None,
-            probabilities=dict(zip(manifest.classes, outputs.probabilities[0].round(6), strict=True)),
+            prediction=self.classes[outputs.calls[0]] if self.classes else None,
+            probabilities=dict(zip(self.classes, outputs.probabilities[0].round(6), strict=True)),
             unsure=bool(outputs.unsure[0]),
             unfamiliar=bool(outputs.unfamiliar[0]),
             ungrounded=manifest.ungrounded,

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field, ValidationError
 
 from signsmith.errors import RunFailure
+from signsmith.programs.catalogue import is_built_in
 from signsmith.programs.linking import link
 from signsmith.programs.sign import Sign
 from signsmith.sandbox.backend import ANSWER_SECONDS, Backend, toolkit_modules
@@ -24,6 +25,7 @@ WARM = {
     "PIL": "ImageChops ImageDraw ImageEnhance ImageFilter ImageStat",
     "numpy": "polynomial",
 }
+BUILT_IN_IMAGES = 200  # for one process. Any other code gets a new one for each, which doubles the catalogue's time
 BUSIEST = 20  # how many times longer than a program's own time the host waits, before it takes the sandbox for dead
 
 Wanted = Literal["values", "outputs", "outlines"]
@@ -57,12 +59,14 @@ class LinkedSigns:
         self.signs = list(signs)
         modules, self._homes = link(signs)
         self._sources = [module.source for module in modules]
-        imported = {name for module in modules for each in module.statements.values() for name in each.imports}
+        statements = [each for module in modules for each in module.statements.values()]
+        imported = {name for each in statements for name in each.imports}
         self.description = {
             "toolkit": toolkit_modules(toolkit),
             "modules": self._sources,
             "libraries": _libraries(imported, "\n".join(self._sources)),
             "wanted": wanted,
+            "images": BUILT_IN_IMAGES if not toolkit and is_built_in(each.text for each in statements) else 1,
             "signs": [
                 {"module": home, "function": sign.function, "output": sign.output, "region": sign.region}
                 for sign, home in zip(signs, self._homes, strict=True)
@@ -109,7 +113,7 @@ class Worker:
                 self._unload()
 
     def ask(self, job: LinkedSigns, image: np.ndarray) -> ProgramOutput:
-        """Each image gets a fresh, confined process, so a ProgramFault does not touch the next."""
+        """A ProgramFault does not touch the next image, which gets a fresh process."""
         return self._answer(
             frames.pack(frames.IMAGE, frames.SHAPE.pack(*image.shape[:2]) + image.tobytes()), len(job.signs)
         )

@@ -89,7 +89,7 @@ def _explain(predictor: Predictor, pixels: np.ndarray, prediction: Prediction) -
         "outline": outlines.get(MAIN_REGION),
         "leading": signs[: len(leading)],
         "others": signs[len(leading) :],
-        "classes": predictor.model.manifest.classes,
+        "classes": predictor.classes,
     }
 
 

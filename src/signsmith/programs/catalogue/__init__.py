@@ -7,7 +7,7 @@ file suits; none means any.
 import ast
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -66,6 +66,12 @@ def misfit(task: str, classes: Sequence[str]) -> list[str]:
         "The catalogue has no sign that was written for what this task tells apart, so its signs may miss it or read "
         "something else. Have a language model write signs with --author, or write your own and give --program."
     ]
+
+
+def is_built_in(statements: Iterable[str]) -> bool:
+    """Whether each stands word for word in a chapter, whose code keeps nothing from one image for the next."""
+    text = "\n".join(f"\n{chapter.source}" for chapter in chapters())
+    return all(f"\n{each}\n" in text for each in statements)
 
 
 def _suited(task: str, classes: Sequence[str]) -> list[Chapter]:

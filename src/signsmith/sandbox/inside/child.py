@@ -93,12 +93,14 @@ class MeteredChild(Child):
 
         super().__init__(metered, null)
         (self._status,) = socket.recv_fds(self.pipe, 1, 1)[1]
-        self._looked, self._asleep = 0.0, 0.0
+        self._looked, self._asleep, self._answered = 0.0, 0.0, 0.0
 
     def ask(self, frame: bytes, seconds: float, limit: int = frames.MAX_ANSWER_BYTES) -> bytes:
-        """`seconds` count from the fork, so they cover what it did before it was asked."""
+        """`seconds` count from the fork or the last answer, so they cover what it did before it was asked."""
         self._looked = time.monotonic()
-        return super().ask(frame, seconds - self.clock(), limit)
+        answer = super().ask(frame, seconds - (self.clock() - self._answered), limit)
+        self._answered = self.clock()
+        return answer
 
     def clock(self) -> float:
         state, *fields = os.pread(self._status, 1024, 0).rpartition(b")")[2].split()

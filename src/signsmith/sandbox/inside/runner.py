@@ -1,6 +1,7 @@
-"""The confined child: loads a job's code, then answers one image with its values. Its answers are never trusted."""
+"""The confined child: loads a job's code, then answers an image with its values. Its answers are never trusted."""
 
 import builtins
+import gc
 import importlib
 import json
 import marshal
@@ -129,12 +130,16 @@ def compile_and_load(description: dict[str, Any], sources: dict[str, Any], pipe:
     _answer(pipe, json.dumps({"results": [], "errors": errors}).encode())
 
 
-def answer_image(description: dict[str, Any], sources: dict[str, Any], code: bytes, pipe: int) -> None:
+def answer_images(description: dict[str, Any], sources: dict[str, Any], code: bytes, pipe: int) -> None:
     work = getattr(LoadedSigns(description, sources, code), description["wanted"])
-    payload = _receive(pipe)
-    image = np.frombuffer(payload, np.uint8, offset=frames.SHAPE.size).reshape(*frames.SHAPE.unpack_from(payload), 3)
-    cv2.setRNGSeed(0)
-    _answer(pipe, json.dumps(work(image)).encode())
+    while True:  # until the supervisor ends it
+        payload = _receive(pipe)
+        shape = (*frames.SHAPE.unpack_from(payload), 3)
+        cv2.setRNGSeed(0)
+        _answer(
+            pipe, json.dumps(work(np.frombuffer(payload, np.uint8, offset=frames.SHAPE.size).reshape(shape))).encode()
+        )
+        gc.collect()  # a scene's arrays can lie in cycles, which Python would let pile up to the limit on memory
 
 
 def _receive(pipe: int) -> bytes:

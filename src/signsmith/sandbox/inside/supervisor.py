@@ -1,6 +1,6 @@
 """The warm process in a sandbox. It runs no generated code: it forks a confined child for each image and watches it.
 
-No process sees two images, so nothing that a program keeps, leaks or breaks can change another image's values.
+No generated code sees two images, so nothing that it keeps, leaks or breaks can change another image's values.
 """
 
 import contextlib
@@ -49,12 +49,15 @@ def _serve_job(job: dict[str, Any], sources: dict[str, str], fork: Callable[...,
         reply(child.ask(frames.pack(frames.JOB), job["seconds"] + LOAD_SECONDS) if is_compiled else code)
     while True:
         # It loads while the host prepares the image.
-        with fork(runner.answer_image, job, sources, code[frames.HEADER.size :]) as child:
-            while (frame := frames.receive(sys.stdin.buffer.read))[0] == frames.PING:
-                reply(frames.pack(frames.PING))
-            if frame[0] != frames.IMAGE:
-                return
-            reply(child.ask(frames.pack(*frame), job["seconds"]))
+        with fork(runner.answer_images, job, sources, code[frames.HEADER.size :]) as child:
+            for _ in range(job["images"]):
+                while (frame := frames.receive(sys.stdin.buffer.read))[0] == frames.PING:
+                    reply(frames.pack(frames.PING))
+                if frame[0] != frames.IMAGE:
+                    return
+                reply(answer := child.ask(frames.pack(*frame), job["seconds"]))
+                if not answer.startswith(frames.ANSWER):
+                    break
 
 
 def _fork(confine: Callable[[], None], null: int, work: Callable[..., None], *arguments: Any) -> MeteredChild:
