@@ -7,7 +7,8 @@ from support.cohorts import save_speckle, speckle
 from support.image_files import dicom
 
 import signsmith
-from signsmith.cohort.loading import load_cohort
+from signsmith.cohort.loading import list_cohort, load_cohort
+from signsmith.cohort.masks import find_masks
 from signsmith.cohort.settings import CohortSettings
 from signsmith.errors import InputError
 
@@ -23,6 +24,7 @@ def folders(root, pattern, **settings):
         facts = {"label": CLASSES[person % 2], "site": ("oslo", "graz")[person // 6], "name": SURNAMES[person]}
         facts |= {"id": f"{SURNAMES[person]}_44{person:02}", "date": f"2024-03-{n + 1:02}", "number": person}
         facts |= {"split": "test" if person > 7 else "train", "fold": f"fold_{person % 3}", "side": "LR"[n % 2]}
+        facts |= {"visit": n % 2, "code": ("Kx", "Mx")[person % 2], "view": ("CC", "MLO")[n % 2]}
         save_speckle(root / pattern.format(**facts) / f"{n:02}.png", n)
     return load_cohort(CohortSettings(path=root, **settings))
 
@@ -50,6 +52,9 @@ def together(groups):
         "export/{split}/{label}/{id}/DICOM",
         "{fold}/{label}/{name}",
         "{site}/{label}/{id}",
+        "{label}/{id}/{side}",
+        "{label}/sub-{number}/ses-{visit}/anat",
+        "{label}/{name}/Bilder",
     ],
 )
 def test_a_folder_for_each_patient_groups_the_images(tmp_path, pattern):
@@ -66,7 +71,7 @@ def test_a_folder_for_each_patient_groups_the_images(tmp_path, pattern):
         ("{id}", "look like patients", None),
         ("{id}/{date}", "look like patients", None),
         ("{fold}/{split}/{label}", "split twice", None),
-        ("{label}/{id}/{side}", "do not look like classes within sites", "Class\\Patient"),
+        ("{code}/{id}/{view}", "do not look like classes within sites", "Class\\Patient"),
         ("{site}/{id}/{label}", "do not look like classes within sites", "site/patient/class/"),
     ],
 )
@@ -75,7 +80,8 @@ def test_folders_that_could_be_misread_are_refused_until_named(tmp_path, pattern
         folders(tmp_path, pattern)
     if layout:
         cohort = folders(tmp_path, pattern, folders=layout)
-        assert cohort.classes == CLASSES and together(by_number(cohort, cohort.groups)) == together(PAIRED)
+        assert by_number(cohort, cohort.labels) == [each % 2 for each in PAIRED]
+        assert together(by_number(cohort, cohort.groups)) == together(PAIRED)
 
 
 def test_many_small_classes_are_not_patients(tmp_path):
@@ -197,6 +203,8 @@ def save_mask(path, seed):
         "{label}/{n}m.png",
         "{label}/{n}.tif",
         "{label}/masks/{n}.png",
+        "{label}/máscaras/{n}.png",
+        "{label}/reader-2/outline{n}.png",
         "Ground Truth/{label}/{n}.png",
     ],
 )
@@ -238,7 +246,10 @@ def test_a_second_picture_is_no_mask(tmp_path, second):
         ("{n}.png", "{n} - Copy (2).png", True),
         ("IMG{n}.png", "x_original_IMG{n}.png_{n:08x}-1111-2222-3333-444455556666.png", True),
         ("lesion_crop_{n}.png", "lesion_crop_10{n}.png", False),
-        ("{n}.png", "{n}_rotator_cuff.png", False),
+        ("Y{n}.png", "aug_Y{n}_0_1234.png", True),
+        ("M0{n}_01.png", "M0{n}_01-GaussianBlur.png", True),
+        ("{n}.png", "aug_0_{n}99.png", False),
+        ("{n}.png", "1{n}_rotator_cuff.png", False),
     ],
 )
 def test_augmented_copies_stay_with_their_original(tmp_path, first, copy, are_tied):
@@ -277,3 +288,36 @@ def test_every_fault_is_reported_at_once_and_once(tmp_path):
         assert said.count(fault) == 1
     assert said.count("gone.png") == said.count("5.png") == said.count("'gliomma' has 1") == 1
     assert "Cannot read 2 of 11 images" in said
+
+
+def test_a_folder_of_augmented_images_is_no_site(tmp_path):
+    for n in ROWS:
+        folder, name = (("Original", f"les{PAIRED[n]}"), ("Augmented Images", f"les{PAIRED[n]}_1"))[n % 2]
+        save_speckle(tmp_path / folder / CLASSES[PAIRED[n] % 2] / f"{name}.png", n)
+    cohort = load_cohort(CohortSettings(path=tmp_path))
+    assert (cohort.classes, cohort.site_names, len(set(cohort.groups))) == (CLASSES, (), 12)
+
+
+def test_a_dark_or_solid_class_is_not_taken_for_masks(tmp_path):
+    glow = np.exp(-np.add.outer(*[np.linspace(-6, 6, 32) ** 2] * 2) / 2)
+    for n in range(6):
+        save_speckle(tmp_path / "train/textured" / f"{n}.png", n)
+        save_mask(tmp_path / "other/solid" / f"{n}.png", n)
+        (path := tmp_path / "train/dark" / f"{n}.png").parent.mkdir(exist_ok=True)
+        Image.fromarray(np.roll(200 * glow, n).astype(np.uint8)).save(path)
+    assert find_masks(tmp_path.rglob("*.png")) == set()
+
+
+def test_columns_of_other_names_are_found_by_their_cells_or_offered(tmp_path):
+    table(tmp_path, "Image Index,label,Patienten-Nr,Referring hospital", lambda n: f"{n},x")
+    said = list_cohort(CohortSettings(path=tmp_path / "t.csv")).columns
+    assert "image from 'Image Index'" in said
+    assert "patient_column could name Patienten-Nr" in said and "site_column could name Referring hospital" in said
+
+
+def test_a_stray_image_is_reported_with_the_folders_other_faults(tmp_path):
+    folders(tmp_path, "{label}")
+    save_speckle(tmp_path / "stray.png", 0)
+    (tmp_path / "glioma/empty.jpg").touch()
+    with pytest.raises(InputError, match=r"(?s)stray\.png.*empty\.jpg"):
+        load_cohort(CohortSettings(path=tmp_path))

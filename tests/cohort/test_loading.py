@@ -40,7 +40,7 @@ def test_folder_layouts(tmp_path, names, classes, sites, split):
         ("images/1.png masks/1.png", "not in class folders"),
         ("a/1.png b/deeper/1.png", "different depths"),
         ("a/p1/1.png b/p2/1.png", "do not look like classes"),
-        ("benign/p1/1.png malignant/p1/1.png", "do not look like classes"),
+        ("benign/left/1.png benign/far/1.png malignant/left/1.png", "do not look like classes"),
         ("notes.txt", "no images"),
     ],
 )

@@ -4,43 +4,24 @@ Any folder or cell may hold a patient's name, and no rule tells a surname from a
 the user wrote it, or if it is made of signsmith's own clinical words.
 """
 
-import functools
 import itertools
-import re
-import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from importlib import resources
 
 import numpy as np
 
+from signsmith.cohort.clinical_words import is_clinical, plain_words
 from signsmith.cohort.cohort import Cohort
 from signsmith.cohort.words import counted, spelling_key
 
 _ALIAS = "unnamed "
-_MOST_DIGITS = 4  # "40-49" passes, and a date of birth does not
-
-
-def is_clinical(name: str, more_words: frozenset[str] = frozenset()) -> bool:
-    """Whether it holds only listed words, short numbers and one letter, as in "grade 2b carcinoma"."""
-    plain, surnames = _vocabulary()
-    words = _words(name)
-    numbers = [word for word in words if word.isdecimal()]
-    letters = [word for word in words if len(word) == 1 and word.isascii() and word not in numbers]
-    others = {word for word in words if word not in (*numbers, *letters)} - more_words
-    return (
-        all(len(number) <= 2 for number in numbers)
-        and len("".join(numbers)) <= _MOST_DIGITS
-        and len(letters) <= 1
-        and others <= plain | (surnames if not (plain | more_words).isdisjoint(words) else frozenset())
-    )
 
 
 def is_public(task: str, confirmed: Iterable[str]) -> Callable[[str], bool]:
-    keys, asked = set(map(spelling_key, confirmed)), f" {' '.join(_words(task))} "
+    keys, asked = set(map(spelling_key, confirmed)), f" {' '.join(plain_words(task))} "
     task_words = frozenset(asked.split())
     return lambda name: (
-        spelling_key(name) in keys or f" {' '.join(_words(name))} " in asked or is_clinical(name, task_words)
+        spelling_key(name) in keys or f" {' '.join(plain_words(name))} " in asked or is_clinical(name, task_words)
     )
 
 
@@ -79,16 +60,3 @@ def with_aliases(cohort: Cohort, may_show: Callable[[str], bool], earlier: Mappi
 def unconfirmed(cohort: Cohort, may_show: Callable[[str], bool]) -> list[str]:
     groups = (value for cells in cohort.subgroups.values() for value in np.unique(cells).tolist())
     return [name for name in dict.fromkeys([*cohort.classes, *cohort.site_names, *groups]) if not may_show(name)]
-
-
-def _words(text: str) -> list[str]:
-    """In one spelling: "Tumours" and "tumor", or "naevus" and "nevus", are one word."""
-    words = re.findall(r"\d+|[^\W\d_]+", spelling_key(text))
-    return [re.sub(r"[ao](?=e..)|(?<=..o)u(?=rs?$)|(?<=...)s$", "", word) for word in words]
-
-
-@functools.cache
-def _vocabulary() -> tuple[frozenset[str], frozenset[str]]:
-    lists = tomllib.loads(resources.files(__package__).joinpath("clinical_words.toml").read_text(encoding="utf-8"))
-    surnames = lists.pop("also_names")
-    return frozenset(_words(" ".join(lists.values()))), frozenset(_words(surnames))

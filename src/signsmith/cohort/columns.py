@@ -16,11 +16,16 @@ USUAL_NAMES = {
     "imgpath imgname photo picture images id",
     "label": "label class classname target dx diagnosis diagnostic benignmalignant diagnosis1 category groundtruth "
     "pathology labels",
-    "site": "site siteid sitename hospital hospitalid centre center centreid centerid institution clinic dataset "
-    "redcapdataaccessgroup dataaccessgroup",
+    "site": "hospital hospitalname hospitalid centre center centrename centername centreid centerid institution "
+    "institutionname facility site siteid sitename studysite clinic clinicname dataset redcapdataaccessgroup "
+    "dataaccessgroup",
     "patient": "patient patientid subject subjectid participant participantid mrn caseid case lesionid lesion "
     "patientnumber patientno patid pid personid recordid patientname",
     "split": f"split partition subset set datasplit dataset {FOLD_NAMES}",
+}
+_HINTS = {
+    "site": ("hospital", "centre", "center", "institut", "clinic", "klinik", "hopital", "hôpital"),
+    "patient": ("patient", "pacient", "pazient", "subject", "participant", "person", "mrn", "slide", "nhs"),
 }
 _FEWEST_OF_A_SITE = 3  # images, on average
 
@@ -39,6 +44,10 @@ def fold_name(cell: str) -> str | None:
     if re.fullmatch(r"-\d+(\.0)?", cell):
         return "train"
     return split_name(cell) or split_name(f"fold {tidy(cell)}")
+
+
+def _is_file_name(cell: str) -> bool:
+    return PurePosixPath(cell.lower()).suffix in SUFFIXES
 
 
 class Columns:
@@ -70,7 +79,7 @@ class Columns:
         taken = {column_key(getattr(self._settings, f"{other}_column") or "") for other in USUAL_NAMES}
         empty, fitting = [], list[tuple[bool, str, int]]()
         for name in USUAL_NAMES[role].split():
-            if name not in self.keys or name in taken or (fitting and role != "split"):
+            if name not in self.keys or name in taken or (fitting and role != "split" and name != "site"):
                 continue
             column = self._the_one([column for column, key in enumerate(self.keys) if key == name])
             values = set(self.cells(column)) - {""}
@@ -83,6 +92,9 @@ class Columns:
                 self._note_unused(name, role, misfit)
             else:
                 fitting.append((len(values) == 1, name, column))
+        if not fitting and role == "image":
+            files = [column for column in range(len(self.keys)) if all(map(_is_file_name, self.cells(column)[:20]))]
+            return files[0] if len(files) == 1 else None
         if not fitting:
             return empty[0] if empty and role == "label" else None  # an empty label column is reported as such
         (_, best, column), *others = sorted(fitting, key=lambda each: each[0])
@@ -90,10 +102,16 @@ class Columns:
             self._note_unused(name, role, f"{best!r} is")
         return column
 
+    def candidates(self, role: str, unused: list[int]) -> list[str]:
+        """The titles of columns that may play a role which none has been given."""
+        words = _HINTS[role] if getattr(self._settings, f"{role}_column") is None else ()
+        keys = {column: self.keys[column] for column in unused if self.keys[column] not in USUAL_NAMES[role].split()}
+        return [self.sheet.header[column] for column, key in keys.items() if any(word in key for word in words)]
+
     def _misfit(self, role: str, name: str, values: set[str]) -> str:
         if role == "site" and are_body_parts(values):
             return "it names parts of the body"
-        if role == "site" and any(PurePosixPath(value.lower()).suffix in SUFFIXES for value in values):
+        if role == "site" and any(map(_is_file_name, values)):
             return "it names image files"
         if role == "site" and len(values) > max(10, len(self.sheet.rows) / _FEWEST_OF_A_SITE):
             return "few rows share a value"

@@ -2,6 +2,8 @@
 
 import re
 
+from signsmith.cohort.augmented import AUGMENTED
+from signsmith.cohort.clinical_words import names_a_finding
 from signsmith.cohort.patients import are_nested, look_like_ids, may_be_people
 from signsmith.cohort.words import are_body_parts, first_few, polarity, spelling_key, split_name
 
@@ -10,6 +12,7 @@ IGNORED = "-"
 _CONTAINERS = frozenset(
     {"images", "image", "imgs", "img", "dicom", "png", "jpg", "masks", "mask", "labels", "annotations"}
 )
+_VISIT = re.compile(r"(ses(sion)?|study|series|visit|exam|scan|slice|nodule|lesion)\W*\d+$|(left|right|[lr]|o[ds])$")
 _DATE = re.compile(r"(19|20)\d\d\W?[01]\d\W?[0-3]\d(?!\d)|\d\d?\W\d\d?\W(19|20)\d\d")
 
 
@@ -23,14 +26,20 @@ def folder_roles(levels: Levels) -> list[str]:
     if splits:
         roles[max(splits, key=lambda depth: len(names[depth]))] = "split"
     left = [depth for depth in range(len(levels)) if depth not in splits and not names[depth] <= _CONTAINERS]
-    # One folder around others is a wrapper, as unzipping leaves. The innermost may be the only class.
-    left = [depth for depth in left if len(names[depth]) > 1 or depth == left[-1]]
+    # A level of one name is a wrapper, as unzipping leaves, unless it is the only class.
+    last = [depth for depth in left[-1:] if _are_findings(names[depth])]
+    left = [depth for depth in left if len(names[depth]) > 1 or depth in last] or left[-1:]
+    left = [depth for depth in left if not any(map(AUGMENTED.search, names[depth]))] or left
     # A folder that recurs on both sides of a split, with no other to be the class, is the class.
     is_class = len(left) == 1 and any(not are_nested(levels[left[0]], levels[depth]) for depth in splits)
     people = [] if is_class else _people(levels, left)
     if people:
         roles[min(people, key=lambda depth: (bool(_DATE.match(spelling_key(levels[depth][0]))), depth))] = "patient"
     left = [depth for depth in left if depth not in people]
+    above = [depth for depth in left if people and depth < people[0]]
+    if any(_are_findings(names[depth]) for depth in above):  # what lies below a patient is then a visit or a view
+        left = [depth for depth in left if depth in above or (len(names[depth]) > 1 and _are_findings(names[depth]))]
+    left = [depth for depth in left if not (above and depth > people[0] and all(map(_VISIT.match, names[depth])))]
     if people and not left:
         raise ValueError(f"its folders ({first_few(sorted(set(levels[people[0]])), 3)}) look like patients")
     if not left or names[left[-1]] & _CONTAINERS:
@@ -43,6 +52,10 @@ def folder_roles(levels: Levels) -> list[str]:
         roles[left[0]] = IGNORED if are_body_parts(outer) else "site"
     roles[left[-1]] = "class"
     return roles
+
+
+def _are_findings(names: set[str]) -> bool:
+    return 2 * sum(names_a_finding(name) and not _VISIT.match(name) for name in names) > len(names)
 
 
 def _people(levels: Levels, depths: list[int]) -> list[int]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from itertools import zip_longest
 from pathlib import Path
 
-from signsmith.cohort.aliases import is_clinical
+from signsmith.cohort.clinical_words import is_clinical
 from signsmith.cohort.images import identity_of
 from signsmith.cohort.listing import Listing
 from signsmith.cohort.settings import CohortSettings

@@ -56,6 +56,9 @@ def list_table(settings: CohortSettings) -> Listing:
         listing.yes_no_columns = table.yes_no_columns(unused)
     if listing.yes_no_columns and settings.label_column is None:
         listing.columns += f" The setting cohort.label_column could name {first_few(listing.yes_no_columns, 20)}."
+    for role in ("patient", "site"):
+        if columns[role] is None and (titles := table.candidates(role, unused)):
+            listing.columns += f" The setting cohort.{role}_column could name {first_few(titles)}."
     masks = find_masks(filter(None, paths))
     listing.note_masks([name for name, path in zip(names, paths, strict=True) if path in masks])
     listing.keep([bool(name) and path not in masks for name, path in zip(names, paths, strict=True)])

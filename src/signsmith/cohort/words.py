@@ -24,7 +24,7 @@ _BODY = re.compile(
     r"|extremit(y|ie)|limb|arm|forearm|shoulder|elbow|wrist|hand|palm|finger|leg|thigh|hip|knee|shin|ankle|foot|feet|heel"
     r"|sole|toe|acral|sacrum|oral|tongue|palate|gingiva|buccal|skin|breast|axilla|lung|lobe|liver|kidney|brain|bone|spine"
     r"|colon|rectum|ca?ecum|sigmoid|stomach|antrum|o?esophagus|duodenum|cervix|ovary|prostate|thyroid|bladder|pancreas"
-    r"|lymph|left|right)s?\b"
+    r"|lymph|left|right|[rl][uml]l|[ul][oi]q)s?\b"
 )
 _INSTITUTION = re.compile(r"\b(hospital|clinic|cent(re|er)|institute|unit|department|infirmary)\b")
 
