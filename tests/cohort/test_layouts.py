@@ -24,7 +24,12 @@ def folders(root, pattern, **settings):
         facts = {"label": CLASSES[person % 2], "site": ("oslo", "graz")[person // 6], "name": SURNAMES[person]}
         facts |= {"id": f"{SURNAMES[person]}_44{person:02}", "date": f"2024-03-{n + 1:02}", "number": person}
         facts |= {"split": "test" if person > 7 else "train", "fold": f"fold_{person % 3}", "side": "LR"[n % 2]}
-        facts |= {"visit": n % 2, "code": ("Kx", "Mx")[person % 2], "view": ("CC", "MLO")[n % 2]}
+        facts |= {
+            "own_number": person % 6,
+            "visit": n % 2,
+            "code": ("Kx", "Mx")[person % 2],
+            "view": ("CC", "MLO")[n % 2],
+        }
         save_speckle(root / pattern.format(**facts) / f"{n:02}.png", n)
     return load_cohort(CohortSettings(path=root, **settings))
 
@@ -52,6 +57,7 @@ def together(groups):
         "export/{split}/{label}/{id}/DICOM",
         "{fold}/{label}/{name}",
         "{site}/{label}/{id}",
+        "{site}/{label}/Patient {own_number}",
         "{label}/{id}/{side}",
         "{label}/sub-{number}/ses-{visit}/anat",
         "{label}/{name}/Bilder",
@@ -115,6 +121,8 @@ def test_a_table_without_patients_takes_them_from_its_folders(tmp_path, path, ex
     ("values", "reason"),
     [
         (("head_neck_face", "Trunk", "lower extremity", "palms/soles"), "parts of the body"),
+        (("L cheek", "R pinna", "Lt shin", "presternal"), "parts of the body"),
+        (("distal femur", "prox. tibia", "humerus", "RUL"), "parts of the body"),
         (("sigmoid", "caecum", "rectum"), "parts of the body"),
         (("a/1.jpg", "a/2.JPG"), "image files"),
         (range(100, 124), "few rows share a value"),
@@ -313,6 +321,15 @@ def test_columns_of_other_names_are_found_by_their_cells_or_offered(tmp_path):
     said = list_cohort(CohortSettings(path=tmp_path / "t.csv")).columns
     assert "image from 'Image Index'" in said
     assert "patient_column could name Patienten-Nr" in said and "site_column could name Referring hospital" in said
+
+
+def test_hospitals_named_after_organs_and_hospital_numbers(tmp_path):
+    def row(n):
+        return f"{('Moorfields Eye', 'Liverpool Heart and Chest')[n // 12]},RX55{PAIRED[n]},r{n}.jpg"
+
+    cohort = table(tmp_path, "image,label,site,Hospital No,right eye", row)
+    assert len(cohort.site_names) == 2 and cohort.groups.tolist() == PAIRED
+    assert cohort.notes == ["Passed over 1 other column of image files. Each image needs a row."]
 
 
 def test_a_stray_image_is_reported_with_the_folders_other_faults(tmp_path):

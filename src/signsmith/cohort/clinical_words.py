@@ -3,11 +3,28 @@
 import functools
 import re
 import tomllib
+from collections.abc import Iterable
 from importlib import resources
 
 from signsmith.cohort.words import polarity, spelling_key
 
 _MOST_DIGITS = 4  # "40-49" passes, and a date of birth does not
+_SIDES = {
+    "left",
+    "right",
+    "l",
+    "r",
+    "lt",
+    "rt",
+    "distal",
+    "proximal",
+    "prox",
+    "anterior",
+    "posterior",
+    "lateral",
+    "medial",
+}
+_PLACES = {"hospital", "clinic", "centre", "center", "site", "lab", "laboratory", "scanner", "device", "camera"}
 _FINDINGS = ("cells", "tumors", "conditions", "abbreviations")
 
 
@@ -29,6 +46,18 @@ def is_clinical(name: str, more_words: frozenset[str] = frozenset()) -> bool:
 def names_a_finding(name: str) -> bool:
     """Whether it holds a word for a disease or a cell, or for having none."""
     return bool(polarity(name) and not name.isdecimal()) or not _listed(*_FINDINGS).isdisjoint(plain_words(name))
+
+
+def are_body_parts(names: Iterable[str]) -> bool:
+    """Whether half are, as where a column `site` says where on the body a lesion is. "Moorfields Eye" is none."""
+    body, distinct = _listed("anatomy") | {"head", "hand", "bone", "heart"}, set(names) - {""}
+    words = [set(plain_words(name)) for name in distinct]
+    bodily = sum(
+        bool(each & _SIDES) or (bool(each & body) and each <= body | _listed("general"))
+        for each in words
+        if not each & _PLACES
+    )
+    return bodily > 1 and 2 * bodily >= len(distinct)
 
 
 def plain_words(text: str) -> list[str]:

@@ -1,12 +1,15 @@
 """Which column of a table plays which role: by the user's word, or by its name if its cells fit."""
 
 import re
+from collections.abc import Iterable
+from itertools import islice
 from pathlib import PurePosixPath
 
+from signsmith.cohort.clinical_words import are_body_parts
 from signsmith.cohort.images import SUFFIXES
 from signsmith.cohort.settings import CohortSettings
 from signsmith.cohort.sheets import Sheet
-from signsmith.cohort.words import are_body_parts, first_few, is_missing, polarity, split_name, tidy
+from signsmith.cohort.words import first_few, is_missing, polarity, split_name, tidy
 from signsmith.errors import InputError
 
 FOLD_NAMES = "fold kfold foldid foldnumber cvfold testfold valfold stratfold folds cv"
@@ -20,14 +23,14 @@ USUAL_NAMES = {
     "institutionname facility site siteid sitename studysite clinic clinicname dataset redcapdataaccessgroup "
     "dataaccessgroup",
     "patient": "patient patientid subject subjectid participant participantid mrn caseid case lesionid lesion "
-    "patientnumber patientno patid pid personid recordid patientname",
+    "patientnumber patientno patid pid personid recordid patientname hospitalnumber hospitalno nhsnumber nhsno",
     "split": f"split partition subset set datasplit dataset {FOLD_NAMES}",
 }
 _HINTS = {
     "site": ("hospital", "centre", "center", "institut", "clinic", "klinik", "hopital", "hôpital"),
     "patient": ("patient", "pacient", "pazient", "subject", "participant", "person", "mrn", "slide", "nhs"),
 }
-_FEWEST_OF_A_SITE = 3  # images, on average
+_FEWEST_OF_A_SITE, _MOST_OF_A_PATIENT = 3, 10  # images, on average
 
 
 def column_key(name: str) -> str:
@@ -93,7 +96,7 @@ class Columns:
             else:
                 fitting.append((len(values) == 1, name, column))
         if not fitting and role == "image":
-            files = [column for column in range(len(self.keys)) if all(map(_is_file_name, self.cells(column)[:20]))]
+            files = self.of_files(range(len(self.keys)))
             return files[0] if len(files) == 1 else None
         if not fitting:
             return empty[0] if empty and role == "label" else None  # an empty label column is reported as such
@@ -101,6 +104,13 @@ class Columns:
         for _, name, _ in others:
             self._note_unused(name, role, f"{best!r} is")
         return column
+
+    def of_files(self, columns: Iterable[int]) -> list[int]:
+        """Those whose first cells name images."""
+        starts = {
+            column: list(islice(filter(None, (row[column] for row in self.sheet.rows)), 20)) for column in columns
+        }
+        return [column for column, cells in starts.items() if cells and all(map(_is_file_name, cells))]
 
     def candidates(self, role: str, unused: list[int]) -> list[str]:
         """The titles of columns that may play a role which none has been given."""
@@ -115,6 +125,12 @@ class Columns:
             return "it names image files"
         if role == "site" and len(values) > max(10, len(self.sheet.rows) / _FEWEST_OF_A_SITE):
             return "few rows share a value"
+        if (
+            role == "patient"
+            and name.startswith("hospital")
+            and len(values) < len(self.sheet.rows) / _MOST_OF_A_PATIENT
+        ):
+            return "it has too few values"
         if name in ("case", "lesion") and len(values) <= 2 and any(map(polarity, values)):
             return "it says yes or no"
         if name in FOLD_NAMES.split() and 2 * sum(not fold_name(value) for value in values) > len(values):

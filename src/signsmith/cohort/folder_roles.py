@@ -3,9 +3,9 @@
 import re
 
 from signsmith.cohort.augmented import AUGMENTED
-from signsmith.cohort.clinical_words import names_a_finding
+from signsmith.cohort.clinical_words import are_body_parts, names_a_finding
 from signsmith.cohort.patients import are_nested, look_like_ids, may_be_people
-from signsmith.cohort.words import are_body_parts, first_few, polarity, spelling_key, split_name
+from signsmith.cohort.words import first_few, polarity, spelling_key, split_name
 
 Levels = list[list[str]]  # for each depth, every image's folder
 IGNORED = "-"

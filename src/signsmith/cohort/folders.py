@@ -8,6 +8,7 @@ from signsmith.cohort.folder_roles import Levels, folder_roles
 from signsmith.cohort.images import files_under, is_image
 from signsmith.cohort.listing import Listing, require_within_limit
 from signsmith.cohort.masks import find_masks
+from signsmith.cohort.patients import are_nested
 from signsmith.cohort.sheets import TABLE_SUFFIXES
 from signsmith.cohort.words import counted, first_few, split_name
 from signsmith.errors import InputError
@@ -37,13 +38,17 @@ def list_folders(root: Path, layout: str | None) -> Listing:
         ) from None
     by_role = dict(zip(roles, levels, strict=False))
     sites, patients, split = (by_role.get(role, []) for role in ("site", "patient", "split"))
+    if sites and patients and not are_nested(patients, sites):  # each site numbers its own
+        patients = list(map("/".join, zip(sites, patients, strict=True)))
     placed = [name for name in names if name not in strays]
     listing = Listing(placed, [root / name for name in placed], by_role["class"], sites, patients, split)
     if strays:
         listing.faults.append(
-            f"Images in {root} lie at different depths: unlike most, {first_few(sorted(strays))}. Move or remove them."
+            f"Images in {root} lie at different depths: unlike most, {first_few(sorted(strays))}. "
+            "Put all at one depth, or say what the upper folders are, as in --set cohort.folders=class."
         )
-    if twice := len(set(zip(patients, listing.labels, strict=False))) - len(set(patients)):
+    twice = len(set(zip(patients, listing.labels, strict=False))) - len(set(patients))
+    if twice and roles.index("class") < roles.index("patient"):
         listing.notes.append(
             f"{counted(twice, 'patient folder')} had the name of one in another class, and so joined it."
         )
@@ -52,7 +57,7 @@ def list_folders(root: Path, layout: str | None) -> Listing:
         or patients
         or any(role == "-" and len(set(level)) > 1 for role, level in zip(roles, levels, strict=False))
     ):
-        listing.notes.append(f"The folders were read as {'/'.join(roles).upper().removeprefix('-/')}.")
+        listing.notes.append(f"The folders were read as {'/'.join(roles).upper()}.")
     if others:
         listing.notes.append(f"Passed over {counted(len(others), 'file')} of no supported image type.")
         listing.private_notes += [f"Not an image: {path.relative_to(root)}" for path in others]

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from signsmith.cohort.clinical_words import are_body_parts
 from signsmith.cohort.cohort import Cohort
 from signsmith.cohort.small_counts import WITHHELD, has_small_counts, scarce_classes, shown
 from signsmith.cohort.splits import FoldPlan
-from signsmith.cohort.words import are_body_parts, first_few
+from signsmith.cohort.words import first_few
 from signsmith.storage import Record
 
 _CONFOUNDED = 0.2  # of the way from chance to a perfect score

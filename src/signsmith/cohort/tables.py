@@ -11,7 +11,7 @@ from signsmith.cohort.patients import patient_folders, without_placeholders
 from signsmith.cohort.redcap import is_redcap, keep_rows_of_images
 from signsmith.cohort.settings import CohortSettings
 from signsmith.cohort.sheets import Sheet, read_sheet
-from signsmith.cohort.words import first_few, split_name, tidy
+from signsmith.cohort.words import counted, first_few, split_name, tidy
 
 _YES_AND_NO = ({"0", "1"}, {"no", "yes"}, {"false", "true"}, {"absent", "present"})
 _ISIC_2017_COLUMNS = {"melanoma", "seborrheickeratosis"}  # a row with neither is a nevus
@@ -59,6 +59,10 @@ def list_table(settings: CohortSettings) -> Listing:
     for role in ("patient", "site"):
         if columns[role] is None and (titles := table.candidates(role, unused)):
             listing.columns += f" The setting cohort.{role}_column could name {first_few(titles)}."
+    if others := table.of_files(column for column in unused if "mask" not in table.keys[column]):
+        listing.notes.append(
+            f"Passed over {counted(len(others), 'other column')} of image files. Each image needs a row."
+        )
     masks = find_masks(filter(None, paths))
     listing.note_masks([name for name, path in zip(names, paths, strict=True) if path in masks])
     listing.keep([bool(name) and path not in masks for name, path in zip(names, paths, strict=True)])

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from signsmith.errors import InputError
 
@@ -19,14 +19,6 @@ _POSITIVE = frozenset(
     | {"positive", "pos", "present", "yes", "true", "1"}
 )
 _NEGATIVE = frozenset({"benign", "normal", "healthy", "control", "negative", "neg", "absent", "no", "false", "0"})
-_BODY = re.compile(
-    r"\b(head|neck|face|scalp|ear|nose|lip|cheek|forehead|eyelid|eye|trunk|torso|back|chest|abdomen|buttock|groin|genital"
-    r"|extremit(y|ie)|limb|arm|forearm|shoulder|elbow|wrist|hand|palm|finger|leg|thigh|hip|knee|shin|ankle|foot|feet|heel"
-    r"|sole|toe|acral|sacrum|oral|tongue|palate|gingiva|buccal|skin|breast|axilla|lung|lobe|liver|kidney|brain|bone|spine"
-    r"|colon|rectum|ca?ecum|sigmoid|stomach|antrum|o?esophagus|duodenum|cervix|ovary|prostate|thyroid|bladder|pancreas"
-    r"|lymph|left|right|[rl][uml]l|[ul][oi]q)s?\b"
-)
-_INSTITUTION = re.compile(r"\b(hospital|clinic|cent(re|er)|institute|unit|department|infirmary)\b")
 
 
 def tidy(text: str) -> str:
@@ -58,13 +50,6 @@ def split_name(text: str) -> str | None:
     """train, validation, test or a fold such as "fold 3", if the text is a word for one."""
     fold = re.fullmatch(r"fold\W?(\d{1,3})", key := spelling_key(text))
     return f"fold {int(fold[1])}" if fold else _SPLITS.get(key.removesuffix(" set"))
-
-
-def are_body_parts(names: Iterable[str]) -> bool:
-    """Whether most are, as where a column `site` says where on the body a lesion is."""
-    keys = set(map(spelling_key, set(names))) - {""}
-    bodily = [key for key in keys if _BODY.search(key) and not _INSTITUTION.search(key)]
-    return len(bodily) > 1 and 2 * len(bodily) >= len(keys)
 
 
 def polarity(name: str) -> int:
