@@ -48,7 +48,7 @@ def test_a_mistake_is_named_before_any_model_is_called(cohort, tmp_path, cause):
         (("run", "--no-such-option"), "No such option"),
         (("run", "."), "--task"),
         (("run", "missing.csv", "--task", "a versus b"), "does not exist"),
-        (("predict", "missing.signsmith", "."), "Cannot read the model"),
+        (("predict", "missing.signsmith", __file__), "Cannot read the model"),
         (("audit", "."), "is not a run"),
     ],
 )

@@ -122,7 +122,7 @@ def test_no_marker_reaches_any_request(marked_study, sandbox_kind, tmp_path, mon
             result = signsmith.run(study, tmp_path / "run")
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):
-            listener.accept()
+            print(listener.accept()[0].recv(1000))  # what reached it, if anything did
     sent = "".join(each.body.decode() + str(each.headers) for each in server.requests)
     # The first program fails only where it finds the marker, so the programs did hold it.
     told = json.loads(re.search(r"^sign_0: (.*)$", server.requests[-1].prompt, re.MULTILINE)[1])

@@ -69,7 +69,10 @@ def test_a_finished_runs_results_are_not_passed_off_as_a_new_ones(finished_run, 
     shutil.copytree(finished_run.ledger.parent, tmp_path / "labels")
     with serving(tmp_path, data=small_study.cohort.path.parent) as client:
         order = {"source": ' "labels.csv" ', "offline": "on", "ungrounded": "on"}
-        shown = dict(re.findall(r'name="(\w+)" value="([^"]*)"', client.post("/new", data=order).text))
+        confirming, _, starting = client.post("/new", data=order).text.partition('action="/start"')
+        shown = dict(re.findall(r'name="(\w+)" value="([^"]*)"', starting))
+        assert 'name="public_names" value="harbour,north,valley"' in confirming and "public_names" not in shown
+        assert "will see aliases" not in client.post("/new", data=order | {"public_names": "harbour,north,valley"}).text
         assert (shown["name"], shown["task"]) == ("labels-2", "melanoma versus nevus")
         assert client.post("/start", data=shown | order | {"name": "labels"}).status_code == 303
         while "data-live" in (page := client.get("/run?name=labels").text):

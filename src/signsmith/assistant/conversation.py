@@ -9,7 +9,7 @@ from signsmith.destinations import Destination
 from signsmith.storage import Record, read_record
 
 FORMAT_VERSION = 1
-EARLIER_CONVERSATION = rb'\{\s*"version":\s*\d+,\s*"finding":'
+EARLIER_CONVERSATION = rb'\{\s*"version":\s*\d+,\s*"(finding|symptoms|turns)":'
 
 
 class ChatTurn(Record):

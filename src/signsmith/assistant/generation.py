@@ -101,7 +101,7 @@ class AnswerGenerator:
     ) -> Iterator[CitedClaim]:
         ranker, fuser = self._blenders if len(calls) > 1 else (None, None)  # before anything is paid
         replies = self._replies(calls, log)
-        log.declined = sum(map(_declines, replies)) > len(replies) / 2
+        log.declined = sum(map(declines, replies)) > len(replies) / 2
         if log.declined:
             return
         if len(replies) == 1:
@@ -151,7 +151,7 @@ class AnswerGenerator:
                 log.withheld += 1
 
 
-def _declines(reply: str) -> bool:
+def declines(reply: str) -> bool:
     return NOT_COVERED in (answer := answer_in(reply)) and not _MARKS.search(answer)
 
 

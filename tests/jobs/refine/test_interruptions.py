@@ -38,7 +38,7 @@ def test_a_full_disk_and_a_provider_that_is_down_lose_nothing(reference, tmp_pat
             ended = kinds(job).count("night_ended")
             server.script = lambda prompt: Failure(503)
             assert job.finish() == 1
-            assert "failed 5 times" in job.log.read_text()
+            assert "keeps failing" in job.log.read_text()
             server.script = improving
             for file_bytes in (5_000, 45_000):  # no file may grow past this
                 assert job.finish(file_bytes=file_bytes) == 1, job.log.read_text()

@@ -9,6 +9,7 @@ from support.programs import program, reply
 from support.upgrades import upgraded_environment
 
 from signsmith import InputError, audit, load_model, predict, run
+from signsmith.runs.aliases import read_aliases
 from signsmith.cohort import decoding
 from signsmith.cohort.loading import load_cohort
 from signsmith.jobs.refine.approval import approve, roll_back, status
@@ -162,7 +163,7 @@ def test_drift_at_one_site_is_told_once(clinic, night):
     clinic.add(50)
     clinic.add(50, "south", green=40)
     result = night(refine__rounds=0)
-    assert [(each.site, each.sign) for each in result.drift] == [("south", "green")]
+    assert [(each.site, each.sign) for each in result.drift] == [("unnamed site 2", "green")]
     assert alerts(result) == ["drift"]
     clinic.add(2)
     assert night(refine__rounds=0).status == "kept"
@@ -176,7 +177,7 @@ def test_a_misspelled_label_is_left_out_and_a_lost_class_needs_approval(clinic, 
     server.script = lambda prompt: reply(program(RED))
     clinic.add(1, labels=("melanomma",))
     result = night()
-    assert "melanomma" in result.alerts[0].text
+    assert "unnamed class 1" in result.alerts[0].text and read_aliases(clinic.out)["unnamed class 1"] == "melanomma"
     assert (alerts(result), result.champion_changed) == (["cohort"] * 3 + ["approval"], False)
 
 
