@@ -140,7 +140,11 @@ def test_the_report_marks_arms_and_lists_what_was_not_run(finished):
     assert 'pip install ".[torch]"' in result.not_run["random-weights"]
     assert table(out, "accuracy")[0]["Method"] == "Signs (no language model)"
     assert "cannot differ" in table(out, "ablations")[1]["Variant"]
-    assert [row["Value"] for row in table(out, "subgroups")] == ["unnamed group 1", "unnamed group 2", "too small to show: 1"]
+    assert [row["Value"] for row in table(out, "subgroups")] == [
+        "unnamed group 1",
+        "unnamed group 2",
+        "too small to show: 1",
+    ]
     assert {path.suffix for path in result.tables + result.plots} == {".md", ".csv", ".tex", ".pdf", ".png"}
     assert float(table(out, "permutations")[0]["Permuted"]) == pytest.approx(50, abs=7)
 

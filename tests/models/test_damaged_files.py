@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 from support.programs import ESCAPE, PLAIN, reply
 
 import signsmith
-from signsmith.agents.replies.programs import read_programs, read_queries
+from signsmith.agents.replies.programs import read_programs
+from signsmith.agents.replies.queries import read_queries
 from signsmith.boundary.ledger import GENESIS, entry_hash
 from signsmith.errors import InputError
 from signsmith.models.container import ModelFile, read_model_file

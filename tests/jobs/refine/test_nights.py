@@ -9,7 +9,6 @@ from support.programs import program, reply
 from support.upgrades import upgraded_environment
 
 from signsmith import InputError, audit, load_model, predict, run
-from signsmith.runs.aliases import read_aliases
 from signsmith.cohort import decoding
 from signsmith.cohort.loading import load_cohort
 from signsmith.jobs.refine.approval import approve, roll_back, status
@@ -17,6 +16,7 @@ from signsmith.jobs.refine.journal import open_journal
 from signsmith.jobs.refine.patient_split import PatientSplit
 from signsmith.models.signs import SignModel
 from signsmith.runs import registry
+from signsmith.runs.aliases import read_aliases
 from signsmith.sandbox.pool import Sandbox
 
 
