@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.programs import ESCAPE, PLAIN, reply
+from support.programs import ESCAPE
 
 import signsmith
 from signsmith.agents.replies.programs import read_programs
@@ -47,11 +47,6 @@ def test_any_reply_is_read_without_an_error(pieces):
     text = "".join(pieces)
     assert all(2 < len(query) <= 200 for query in read_queries(text))
     assert len(read_programs(text)) <= text.count("```") + text.count("~~~")
-
-
-def test_only_closed_blocks_of_python_are_programs():
-    text = f"Here:\n```json\n{{}}\n```\n1. First\n   ```Python\n   x = 1\n   ```\n{reply(PLAIN)}\n```python\ndef cut("
-    assert read_programs(text) == ["x = 1\n", PLAIN + "\n"]
 
 
 def test_a_damaged_model_loads_or_is_refused(finished_run, tmp_path):

@@ -86,6 +86,8 @@ class EvolveJob(HeldOutJob[EvolveResult]):
         plan = replace(whole, folds=whole.folds[: self._design.test_folds])
         if len(plan.folds) < len(whole.folds):
             plan.notes.append(f"Only {len(plan.folds)} of the {len(whole.folds)} held-out folds were scored.")
+        if study.cohort.subgroups:
+            plan.notes.append("`evolve` gives no results by subgroup. `stack --from` and `evaluate` do.")
         super().__init__(study, cohort, plan, out, progress, stop)
         self._forecast = partial(forecast, self._design, images=len(cohort), sizes=list(map(len, self.rows.values())))
 

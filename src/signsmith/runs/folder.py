@@ -58,13 +58,14 @@ def require_run(run: Path) -> Path:
 def require_free(run: Path) -> None:
     """A run goes into its own folder, or an empty one that can be written, never among other files."""
     ledger, private = run / ledger_format.FILE_NAME, run / PRIVATE
+    # Listed first, since a job that starts here meanwhile makes its lock and its ledger before any other file.
+    others = {*run.glob("[!.]*"), *private.glob("[!.]*")} - {private, private / LOCK, private / DEMO}
     if holds_ledger(run) or (ledger.exists() and (private / LOCK).exists()):  # or a kill tore its first line
         return
     try:
         require_writable(run, ANOTHER_OUT)
     except WriteFailure as failure:
         raise InputError(str(failure)) from None
-    others = {*run.glob("[!.]*"), *private.glob("[!.]*")} - {private, private / LOCK, private / DEMO}
     if others:
         raise InputError(f"{run} holds other files. Give --out a new or empty folder.")
     require_home()

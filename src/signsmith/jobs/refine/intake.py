@@ -35,6 +35,8 @@ def take_in(night: Night, intake: Intake) -> tuple[Cohort, PatientSplit]:
     known = journal.load(journal.champion).manifest.classes if journal.champion else ()
     cohort = intake.read(private, study.refine.cache_mb << 20, _kept_scale(night), night.progress)
     cohort = aliased(cohort, study, journal.folder, known)
+    if cohort.subgroups:
+        night.notes.append("A night gives no results by subgroup. `evaluate` does.")
     write_aliases(journal.folder, cohort.aliases)
     write_private_notes(journal.folder, cohort.private_notes)
     if journal.last("comparison", split.last_test_night).get("won"):
