@@ -59,7 +59,7 @@ def timings(bench) -> None:
             return client.post("/predict", content=path.read_bytes()).raise_for_status().json()["probabilities"]
 
         for name in inputs:
-            record("predict one, a fresh process each", "HTTP", name, median(post, name, PAUSE_SECONDS))
+            record("predict one", "HTTP", name, median(post, name, PAUSE_SECONDS))
         paths, answers = inputs["melanoma"][0] * 10, []
         with ThreadPoolExecutor(CLIENTS) as threads:
             seconds = bench.seconds(lambda: answers.extend(threads.map(post, paths))) / len(paths)
